@@ -1,0 +1,13 @@
+"""Fast analyses of screen recordings, classroom video and click logs."""
+
+from typing import TYPE_CHECKING
+
+from salfast._lazy import on_first_use
+
+__version__ = "0.1.0"
+__all__ = ["errors", "io", "kernels", "scan"]
+
+if TYPE_CHECKING:
+    from salfast import errors, io, kernels, scan
+else:
+    __getattr__ = on_first_use(__name__, {name: [] for name in __all__})

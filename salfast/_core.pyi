@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Bytes = NDArray[np.uint8]
+_Floats = NDArray[np.float64]
+_Counts = NDArray[np.int64]
+
+LEVELS: tuple[str, ...]
+
+def level() -> int: ...
+def use_level(level: int, /) -> None: ...
+def frame_difference(frames: _Bytes, limited: bool, threads: int, /) -> _Floats: ...
+def changed_pixels(
+    frames: _Bytes, threshold: int, limited: bool, threads: int, /
+) -> tuple[_Floats, _Counts]: ...
+def compare_frames(
+    before: _Bytes, after: _Bytes, threshold: int, limited: bool, threads: int, /
+) -> tuple[float, float, int, int, int, int]: ...
+def hsv_histogram(rgb: _Bytes, bins: Sequence[int], threads: int, /) -> _Counts: ...
+def cooccurrence(
+    gray: _Bytes, levels: int, offset: Sequence[int], limited: bool, threads: int, /
+) -> _Counts: ...
+def texture_statistics(counts: NDArray[Any], /) -> _Floats: ...

@@ -1,0 +1,54 @@
+"""The errors that users are expected to meet. Each message is one line and names its cause."""
+
+import os
+
+
+class SalfastError(Exception):
+    """A problem that the user can fix. Commands print it without a traceback."""
+
+
+class OptionError(SalfastError, ValueError):
+    """An option or environment variable has a value that cannot be used."""
+
+
+class DeviceError(SalfastError, RuntimeError):
+    """The device that was asked for cannot be used."""
+
+
+class FileError(SalfastError):
+    """A problem with one file or folder."""
+
+    def __init__(self, path: str | os.PathLike[str], cause: str) -> None:
+        super().__init__(os.fspath(path), cause)
+        self.path = os.fspath(path)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{printable(self.path)}: {self.cause}"
+
+
+class InputError(FileError, ValueError):
+    """An input is missing, unreadable or not what it should be."""
+
+
+class OutputError(FileError):
+    """Results cannot be written. Nothing half-written is left."""
+
+
+class SalfastWarning(UserWarning):
+    """A result is usable, but is less than the caller may expect."""
+
+
+def printable(path: str) -> str:
+    """A path as one line of valid text: stray bytes and control characters become escapes."""
+    text = os.fsencode(path).decode(errors="backslashreplace")
+    if text.isprintable():
+        return text
+    return "".join(
+        repr(char)[1:-1] if char < " " or "\x7f" <= char <= "\x9f" else char for char in text
+    )
+
+
+def cause_of(error: OSError) -> str:
+    """The system's words for an error, without its number or path."""
+    return (error.strerror or str(error)).lower()

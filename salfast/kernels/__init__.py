@@ -1,0 +1,29 @@
+"""Arrays in, arrays out. Importing this needs NumPy alone."""
+
+from salfast.kernels.device import gpu_status
+from salfast.kernels.pixels import (
+    ChangedPixels,
+    Texture,
+    changed_pixels,
+    compare_frames,
+    cooccurrence,
+    frame_difference,
+    hsv_histogram,
+    texture_statistics,
+)
+from salfast.kernels.runtime import available_isas, default_threads, isa
+
+__all__ = [
+    "ChangedPixels",
+    "Texture",
+    "available_isas",
+    "changed_pixels",
+    "compare_frames",
+    "cooccurrence",
+    "default_threads",
+    "frame_difference",
+    "gpu_status",
+    "hsv_histogram",
+    "isa",
+    "texture_statistics",
+]

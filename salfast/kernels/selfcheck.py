@@ -1,0 +1,41 @@
+"""A check of the compiled kernels on the user's own machine, against plain NumPy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from salfast.kernels import pixels, runtime
+
+
+def failing_kernels(isa: str) -> list[str]:
+    """The kernels that give a wrong answer with this instruction set."""
+    rng = np.random.default_rng(0)
+    rgb = rng.integers(0, 256, (600, 1001, 3), np.uint8)
+    rgb[:, 300:700] = rgb[:, :1]  # flat stretches take other paths than noise
+    frames = np.ascontiguousarray(np.moveaxis(rgb, -1, 0))
+    gaps = np.abs(np.diff(frames.astype(int), axis=0))
+    level = frames[0].astype(int) // 8
+    pairs = np.bincount((level[:, :-1] * 32 + level[:, 1:]).ravel(), minlength=1024)
+    with runtime.using_isa(isa):
+        results = {
+            "frame_difference": (pixels.frame_difference(frames), gaps.mean((1, 2))),
+            "changed_pixels": (pixels.changed_pixels(frames, 16).share, (gaps > 16).mean((1, 2))),
+            "hsv_histogram": (pixels.hsv_histogram(rgb), hsv_reference(rgb, (8, 4, 4))),
+            "cooccurrence": (pixels.cooccurrence(frames[0]).ravel(), pairs),
+        }
+    return [name for name, (got, right) in results.items() if not np.allclose(got, right, 1e-9, 0)]
+
+
+def hsv_reference(rgb: NDArray[np.uint8], bins: Sequence[int]) -> NDArray[np.int64]:
+    """`hsv_histogram` in integer arithmetic."""
+    r, g, b = np.moveaxis(rgb, -1, 0).astype(np.int32)
+    high = np.maximum(np.maximum(r, g), b)
+    chroma = high - np.minimum(np.minimum(r, g), b)
+    turn = np.maximum(6 * chroma, 1)
+    angle = (
+        np.select([r == high, g == high], [g - b, 2 * chroma + b - r], 4 * chroma + r - g) % turn
+    )
+    axes = angle * bins[0] // turn, chroma * bins[1] // np.maximum(high, 1), high * bins[2] // 255
+    codes = np.ravel_multi_index(axes, bins, mode="clip")
+    return np.bincount(codes.ravel(), minlength=int(np.prod(bins))).reshape(bins)
