@@ -1,0 +1,19 @@
+"""Readers for recordings and result folders. Tables are polars DataFrames."""
+
+from typing import TYPE_CHECKING
+
+from salfast._lazy import on_first_use
+
+__all__ = ["Frame", "Recording", "read_frames", "read_results", "scan_results"]
+
+if TYPE_CHECKING:
+    from salfast.io.results import read_results, scan_results
+    from salfast.io.video import Frame, Recording, read_frames
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "results": ["read_results", "scan_results"],
+            "video": ["Frame", "Recording", "read_frames"],
+        },
+    )

@@ -1,0 +1,137 @@
+"""One decoded picture, seen upright as luma or RGB."""
+
+import io
+import struct
+
+import numpy as np
+from av.video.frame import VideoFrame
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+from salfast import kernels
+
+Pixels = NDArray[np.uint8]
+_BYTE = np.dtype(np.uint8)
+
+# Formats whose planes are plain bytes, with luma first.
+_PLANAR = {"gray"} | {
+    f"yuv{kind}{chroma}p" for kind in ("", "j", "a") for chroma in (410, 411, 420, 422, 440, 444)
+}
+# The matrices that swscale converts (H.273 code points). Like an unstated one, others count as BT.601.
+_MATRICES = {1, 2, 4, 5, 6, 7, 9}
+
+
+class Layout:
+    """What consecutive frames share: size, pixel format, range, orientation and converters."""
+
+    def __init__(self, picture: VideoFrame) -> None:
+        name = picture.format.name
+        self.shape = picture.height, picture.width
+        self.planes = len(picture.planes)
+        self.planar = name in _PLANAR and picture.planes[0].line_size > 0
+        self.limited_range = (
+            self.planar
+            and not name.startswith(("yuvj", "gray"))
+            and picture.color_range != ColorRange.JPEG
+        )
+        # A stored point (x, y) is shown at (ax + cy, bx + dy). An angle alone would miss mirroring.
+        matrix = picture.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+        self.transposed = abs(b) > abs(a)
+        down, across = (b, c) if self.transposed else (d, a)
+        self.steps = -1 if down < 0 else 1, -1 if across < 0 else 1
+        self.turned = self.transposed or self.steps != (1, 1)
+        known = picture.format.is_rgb or picture.colorspace in _MATRICES
+        self._matrix = None if known else Colorspace.ITU601
+        self._converters: dict[tuple[str, tuple[int, int]], VideoReformatter] = {}
+
+    def upright(self, pixels: Pixels) -> Pixels:
+        if self.transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return pixels[:: self.steps[0], :: self.steps[1]]
+
+    def convert(self, picture: VideoFrame, to: str, shape: tuple[int, int]) -> Pixels:
+        """Full-range "gray" or "rgb24" pixels, upright, in memory that the decoder does not use."""
+        converter = self._converters.get((to, shape))
+        if converter is None:
+            converter = self._converters[to, shape] = VideoReformatter()
+        height, width = shape[::-1] if self.transposed else shape
+        converted = converter.reformat(
+            picture,
+            width,
+            height,
+            to,
+            src_colorspace=self._matrix,
+            dst_colorspace=self._matrix,
+            dst_color_range=ColorRange.JPEG,
+            interpolation=Interpolation.BILINEAR,
+            threads=1,
+        )
+        pixels = np.asarray(converted.to_ndarray(), _BYTE)
+        return self.upright(pixels.copy() if converted is picture else pixels)
+
+
+class Frame:
+    """A frame of a `Recording`. Its arrays may be the decoder's own memory: do not write to them."""
+
+    __slots__ = ("_layout", "_picture", "_rgb", "limited_range", "luma", "time")
+
+    time: float
+    """Seconds since the first frame shown."""
+    luma: Pixels
+    """(h, w), upright. For 8-bit YUV video this is a view of the decoder's plane."""
+    limited_range: bool
+    """Whether `luma` runs from 16 to 235. The kernels take this flag as it is."""
+
+    def __init__(self, time: float, picture: VideoFrame, layout: Layout) -> None:
+        self.time = time
+        self.limited_range = layout.limited_range
+        self._picture = picture
+        self._layout = layout
+        self._rgb: Pixels | None = None
+        if layout.planar:
+            plane = VideoPlane(picture, 0)
+            luma: Pixels = np.ndarray(layout.shape, _BYTE, plane, 0, (plane.line_size, 1))
+            self.luma = layout.upright(luma) if layout.turned else luma
+        else:
+            shape = layout.shape[::-1] if layout.transposed else layout.shape
+            self.luma = layout.convert(picture, "gray", shape)
+
+    @property
+    def rgb(self) -> Pixels:
+        """(h, w, 3), upright and full-range. It is converted on first use, once for all features."""
+        if self._rgb is None:
+            self._rgb = self.resized(self.luma.shape)
+        return self._rgb
+
+    def resized(self, shape: tuple[int, int], *, gray: bool = False) -> Pixels:
+        """A new full-range picture of (height, width): RGB, or luma."""
+        return self._layout.convert(self._picture, "gray" if gray else "rgb24", shape)
+
+    def thumbnail(self, side: int) -> bytes:
+        """A JPEG whose longer side is at most `side`."""
+        from PIL import Image
+
+        height, width = self.luma.shape
+        scale = min(side / max(height, width), 1)
+        pixels = self.resized((max(round(height * scale), 1), max(round(width * scale), 1)))
+        jpeg = io.BytesIO()
+        Image.fromarray(pixels).save(jpeg, "JPEG", quality=75)
+        return jpeg.getvalue()
+
+    def repeats(self, other: "Frame") -> bool:
+        """Whether this is certain to be the same picture as `other`, colour included."""
+        if self._picture is other._picture:
+            return True
+        layout = self._layout
+        if layout is not other._layout or not layout.planar:
+            return False
+        return not any(
+            kernels.compare_frames(self._plane(index), other._plane(index))[0]
+            for index in range(layout.planes)
+        )
+
+    def _plane(self, index: int) -> Pixels:
+        plane = VideoPlane(self._picture, index)
+        return np.ndarray((plane.height, plane.width), _BYTE, plane, 0, (plane.line_size, 1))
