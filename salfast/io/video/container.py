@@ -8,6 +8,7 @@ import av
 from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
+import salfast
 from salfast.errors import InputError
 from salfast.io.video.integrity import indexed_length
 
@@ -17,6 +18,11 @@ SUFFIXES = frozenset(
     for name in "3g2 3gp asf avi dv f4v flv gif m2t m2ts m4v mkv mod mov mp4 mpeg mpg mts mxf "
     "ogv qt tod ts vob webm wmv y4m".split()
 )
+VERSIONS = {
+    "salfast": salfast.__version__,
+    "PyAV": av.__version__,
+    "FFmpeg": av.ffmpeg_version_info,
+}
 MAX_PIXELS = 8192 * 8192
 _SIZE_LIMIT = {"max_pixels": str(MAX_PIXELS)}
 

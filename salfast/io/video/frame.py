@@ -25,7 +25,8 @@ _MATRICES = {1, 2, 4, 5, 6, 7, 9}
 class Layout:
     """What consecutive frames share: size, pixel format, range, orientation and converters."""
 
-    def __init__(self, picture: VideoFrame) -> None:
+    def __init__(self, picture: VideoFrame, threads: int) -> None:
+        self.threads = threads
         name = picture.format.name
         self.shape = picture.height, picture.width
         self.planes = len(picture.planes)
@@ -75,7 +76,7 @@ class Layout:
 class Frame:
     """A frame of a `Recording`. Its arrays may be the decoder's own memory: do not write to them."""
 
-    __slots__ = ("_layout", "_picture", "_rgb", "limited_range", "luma", "time")
+    __slots__ = ("_picture", "_rgb", "layout", "limited_range", "luma", "time")
 
     time: float
     """Seconds since the first frame shown."""
@@ -88,7 +89,7 @@ class Frame:
         self.time = time
         self.limited_range = layout.limited_range
         self._picture = picture
-        self._layout = layout
+        self.layout = layout
         self._rgb: Pixels | None = None
         if layout.planar:
             plane = VideoPlane(picture, 0)
@@ -99,6 +100,11 @@ class Frame:
             self.luma = layout.convert(picture, "gray", shape)
 
     @property
+    def threads(self) -> int:
+        """How many threads the work on this frame may use."""
+        return self.layout.threads
+
+    @property
     def rgb(self) -> Pixels:
         """(h, w, 3), upright and full-range. It is converted on first use, once for all features."""
         if self._rgb is None:
@@ -107,7 +113,7 @@ class Frame:
 
     def resized(self, shape: tuple[int, int], *, gray: bool = False) -> Pixels:
         """A new full-range picture of (height, width): RGB, or luma."""
-        return self._layout.convert(self._picture, "gray" if gray else "rgb24", shape)
+        return self.layout.convert(self._picture, "gray" if gray else "rgb24", shape)
 
     def thumbnail(self, side: int) -> bytes:
         """A JPEG whose longer side is at most `side`."""
@@ -124,8 +130,8 @@ class Frame:
         """Whether this is certain to be the same picture as `other`, colour included."""
         if self._picture is other._picture:
             return True
-        layout = self._layout
-        if layout is not other._layout or not layout.planar:
+        layout = self.layout
+        if layout is not other.layout or not layout.planar:
             return False
         return not any(
             kernels.compare_frames(self._plane(index), other._plane(index))[0]

@@ -137,7 +137,7 @@ class Recording:
                     continue
                 key = picture.width, picture.height, picture.format.name, picture.color_range
                 if key != known or layout is None:
-                    layout, known = Layout(picture), key
+                    layout, known = Layout(picture, self._threads), key
                 yield Frame(count * numerator / denominator, picture, layout)
             if layout is None and not start:
                 cut = "cut off before its first frame" if self.condition == "cut off" else None

@@ -1,0 +1,177 @@
+"""A batch run: plan, skip what is done, do the rest."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from salfast import kernels
+from salfast.batch import inputs as finding
+from salfast.batch.job import Analysis, Ending, carry_out, entry_for
+from salfast.batch.workers import in_workers, throttled
+from salfast.errors import InputError, OptionError, printable
+from salfast.io.files import AnyPath
+from salfast.io.folder import Entry, ResultFolder
+
+logger = logging.getLogger("salfast")
+
+
+@dataclass
+class Outcome:
+    """What a run did. Inputs are given by absolute path."""
+
+    folder: Path
+    done: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """Inputs whose results were there already."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """The cause of each failure."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Inputs among `done` that are flawed, such as by being cut off."""
+    other_files: int = 0
+    """Files of other kinds in the folders that were searched."""
+    report: Path | None = None
+    """None while other shards have yet to finish."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    finished: int
+    total: int
+    share: float
+    """Of the bytes that this run has to read."""
+    seconds_left: float | None
+
+
+def run(
+    analysis: Analysis,
+    sources: finding.Inputs,
+    out: AnyPath,
+    *,
+    finish: Callable[[ResultFolder], Path],
+    workers: int | None = None,
+    shard: finding.Shard = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Outcome:
+    """Brings the results in `out` up to date. Whichever shard ends last calls `finish`.
+
+    Each failure and note is also one line on the logger "salfast".
+    """
+    if workers is not None and workers < 1:
+        raise OptionError(f"workers: expected at least 1, got {workers}")
+    cores = min(workers or kernels.default_threads(), kernels.default_threads())
+    index, shards = finding.parse_shard(shard)
+    found = finding.find(sources, analysis.suffixes, out)
+    outcome = Outcome(Path(os.path.abspath(out)), other_files=found.other_files)
+    for error in found.errors:
+        _fail(outcome, error.path, error.cause)
+    if not found.inputs:
+        return outcome
+
+    folder = ResultFolder.create(out, analysis.name)
+    pending = _plan(analysis, folder, finding.share(found.inputs, index, shards), outcome)
+    try:
+        _process(partial(carry_out, analysis, folder), pending, cores, outcome, progress)
+    finally:
+        failed = [
+            replace(e, error=outcome.failed[e.path]) for e in pending if e.path in outcome.failed
+        ]
+        folder.log(analysis.record, failed)
+    outcome.done.sort()
+    folder.sweep()
+    if shards == 1 or _all_ended(folder, found.inputs, analysis.settings):
+        outcome.report = finish(folder)
+    return outcome
+
+
+def _fail(outcome: Outcome, path: str, cause: str) -> None:
+    outcome.failed[path] = cause
+    logger.error("%s: %s", printable(path), cause)
+
+
+def _is_current(entry: Entry | None, item: finding.Input, settings: str) -> bool:
+    known = entry and (entry.size, entry.mtime_ns, entry.settings)
+    return known == (item.size, item.mtime_ns, settings)
+
+
+def _plan(
+    analysis: Analysis, folder: ResultFolder, items: list[finding.Input], outcome: Outcome
+) -> list[Entry]:
+    """Enters the inputs in the catalogue, and returns those that have no result."""
+    catalogue, committed, settings = folder.catalogue(), folder.committed(), analysis.settings
+    entries = []
+    for item in items:
+        known = catalogue.get(item.path)
+        try:
+            if known and known.key and _is_current(known, item, settings):
+                entries.append(replace(known, error=None) if known.error else known)
+            else:
+                entries.append(entry_for(item, settings))
+        except InputError as error:
+            _fail(outcome, error.path, error.cause)
+
+    # An input that cannot be opened is listed as failed, unless that would hide an earlier result.
+    sizes = {item.path: (item.size, item.mtime_ns) for item in items}
+    unread = [
+        Entry(path, None, *sizes.get(path, (0, 0)), settings, cause)
+        for path, cause in outcome.failed.items()
+        if os.path.isfile(path) and catalogue.get(path, Entry(path)).key not in committed
+    ]
+    gone = [
+        e.path for e in catalogue.values() if e.key not in committed and not os.path.lexists(e.path)
+    ]
+    folder.log(analysis.record, [e for e in entries + unread if e != catalogue.get(e.path)], gone)
+    outcome.skipped = sorted(entry.path for entry in entries if entry.key in committed)
+    return [entry for entry in entries if entry.key not in committed]
+
+
+def _process(
+    work: Callable[[Entry, int, Callable[[float], None]], Ending],
+    pending: list[Entry],
+    cores: int,
+    outcome: Outcome,
+    progress: Callable[[Progress], None] | None,
+) -> None:
+    started, total_bytes = time.monotonic(), sum(entry.size for entry in pending)
+    finished, finished_bytes = 0, 0
+    running: dict[str, float] = {}
+
+    def note(entry: Entry, event: float | Ending) -> None:
+        nonlocal finished, finished_bytes
+        if isinstance(event, Ending):
+            running.pop(entry.path, None)
+            finished, finished_bytes = finished + 1, finished_bytes + entry.size
+            if event.error:
+                _fail(outcome, entry.path, event.error)
+            else:
+                outcome.done.append(entry.path)
+            if event.note:
+                outcome.notes[entry.path] = event.note
+                logger.warning("%s: %s", printable(entry.path), event.note)
+        else:
+            running[entry.path] = event * entry.size
+        if progress:
+            share = (finished_bytes + sum(running.values())) / total_bytes
+            left = (time.monotonic() - started) * (1 - share) / share if share else None
+            progress(Progress(finished, len(pending), share, left))
+
+    if len(pending) == 1:  # no other input to shield from a crash, and no start-up to pay
+        note(pending[0], work(pending[0], cores, throttled(partial(note, pending[0]))))
+    elif pending:
+        with contextlib.closing(in_workers(work, pending, cores)) as events:
+            for entry, event in events:
+                note(entry, event)
+
+
+def _all_ended(folder: ResultFolder, items: list[finding.Input], settings: str) -> bool:
+    catalogue, committed = folder.catalogue(), folder.committed()
+    return all(
+        (entry := catalogue.get(item.path)) is not None
+        and _is_current(entry, item, settings)
+        and (entry.key in committed or entry.error)
+        for item in items
+    )

@@ -1,0 +1,159 @@
+"""Worker processes, each a fresh interpreter with a pipe of its own.
+
+Unlike multiprocessing's pools, these do not import the user's script again, can be started from
+within another pool, cost one input when they crash, and end at once when their parent is killed.
+"""
+
+import contextlib
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from typing import IO, Any
+
+import cloudpickle
+
+from salfast.batch.job import Ending
+from salfast.errors import OptionError, SalfastError
+from salfast.io.folder import Entry
+
+Work = Callable[[Entry, int, Callable[[float], None]], Ending]
+Event = tuple[Entry, float | Ending]
+
+# Kernels and decoders are told their threads input by input. Other libraries get one.
+_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+_START = "import sys; sys.path[:] = sys.argv[1:]; from salfast.batch.workers import serve; serve()"
+
+
+def in_workers(work: Work, entries: list[Entry], cores: int) -> Generator[Event, None, None]:
+    """Runs `work` on entries, largest first, and yields their progress and endings.
+
+    At most `cores` threads are at work. An input gets several if it is most of what is left to do.
+    """
+    try:
+        payload = cloudpickle.dumps(work)
+    except Exception as error:
+        raise OptionError(f"the analysis cannot be sent to worker processes: {error}") from error
+    waiting, unfinished_bytes = deque(entries), sum(entry.size for entry in entries)
+    messages: queue.Queue[tuple[_Worker, object]] = queue.Queue()
+    idle: list[_Worker] = []
+    busy: dict[_Worker, tuple[Entry, int]] = {}
+    try:
+        while waiting or busy:
+            while waiting and (free := cores - sum(threads for _, threads in busy.values())):
+                fair = round(cores * waiting[0].size / unfinished_bytes)
+                threads = min(max(fair, free // len(waiting), 1), free)
+                worker = idle.pop() if idle else _Worker(messages, payload)
+                busy[worker] = waiting.popleft(), threads
+                worker.send(pickle.dumps(busy[worker]))
+
+            worker, message = messages.get()
+            if isinstance(message, SalfastError):
+                raise message
+            if worker not in busy:  # it died with nothing to do
+                idle = [other for other in idle if other is not worker]
+                worker.stop()
+                continue
+            entry = busy[worker][0]
+            if isinstance(message, float):
+                yield entry, message
+                continue
+            del busy[worker]
+            unfinished_bytes -= entry.size
+            if isinstance(message, Ending):
+                idle.append(worker)
+                yield entry, message
+            else:
+                yield entry, Ending(error=f"its worker died ({worker.stop()})")
+    finally:
+        for worker in [*idle, *busy]:
+            worker.stop()
+
+
+class _Worker:
+    def __init__(self, messages: "queue.Queue[tuple[_Worker, object]]", payload: bytes) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _START, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | dict.fromkeys(_ONE_THREAD, "1"),
+        )
+
+        def listen() -> None:
+            assert self._process.stdout
+            for message in _received(self._process.stdout):
+                messages.put((self, message))
+            messages.put((self, None))
+
+        threading.Thread(target=listen, daemon=True).start()
+        self.send(pickle.dumps(payload))
+
+    def send(self, message: bytes) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):  # the listener reports a dead worker
+            self._process.stdin.write(message)
+            self._process.stdin.flush()
+
+    def stop(self) -> str:
+        """Ends the process, and says how it ended."""
+        assert self._process.stdin
+        self._process.kill()
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+        code = self._process.wait()
+        return (signal.strsignal(-code) or "").lower() if code < 0 else f"exit status {code}"
+
+
+def serve() -> None:
+    """The life of a worker. Its pipes join it to its own parent only, so they can carry pickles."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a feature prints must not end up in the pipe
+    orders: queue.Queue[Any] = queue.Queue()
+
+    def listen() -> None:
+        for order in _received(os.fdopen(0, "rb")):
+            orders.put(order)
+        os._exit(0)  # the parent has gone
+
+    def reply(message: object) -> None:
+        sys.stdout.flush()
+        try:
+            pickle.dump(message, replies)
+            replies.flush()
+        except BrokenPipeError:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    work: Work = pickle.loads(orders.get())
+    while True:
+        entry, threads = orders.get()
+        try:
+            reply(work(entry, threads, throttled(reply)))
+        except SalfastError as error:
+            reply(error)
+
+
+def throttled(report: Callable[[float], None]) -> Callable[[float], None]:
+    """Passes on progress at most four times a second."""
+    due = time.monotonic() + 0.25
+
+    def progress(share: float) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + 0.25
+            report(float(share))
+
+    return progress
+
+
+def _received(pipe: IO[bytes]) -> Iterator[object]:
+    with pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(pipe)

@@ -1,0 +1,45 @@
+"""The `salfast` command. Each subcommand imports what it needs when it runs."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import salfast
+from salfast.cli import doctor, scan
+from salfast.errors import OptionError, SalfastError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(scan.scan)
+app.command()(doctor.doctor)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"salfast {salfast.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fast analyses of screen recordings, classroom video and click logs."""
+
+
+def main() -> None:
+    # No command multiplies large matrices, and idle BLAS threads spin when they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="salfast")
+    except SalfastError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, OptionError) else 1)

@@ -1,0 +1,91 @@
+"""The options and output of every command that reads many recordings."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from salfast.errors import printable
+
+if TYPE_CHECKING:
+    from salfast.batch import Outcome, Progress
+
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or globs.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The result folder. A rerun resumes.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Cores to use. [default: all allowed]")
+]
+Shard = Annotated[
+    str | None, typer.Option(metavar="I/N", help="Do only part I of N, counted from 0.")
+]
+Format = Annotated[
+    str | None, typer.Option(metavar="csv|parquet", help="Also write each table as one file.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
+
+LOG_SECONDS = 10
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since a progress bar redirects it.
+        print(f"{record.levelname.lower()}: {record.getMessage()}", file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """A bar on a terminal, and a line now and then in a job log. Both go to standard error."""
+    logging.getLogger("salfast").handlers = [_Lines()]
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn
+        from rich.progress import Progress as Bar
+
+        console = Console(stderr=True, soft_wrap=True)
+        with Bar(BarColumn(), "{task.description}", console=console, transient=True) as bar:
+            task = bar.add_task("starting", total=1)
+            yield lambda now: bar.update(task, completed=now.share, description=_describe(now))
+        return
+    due = time.monotonic() + 2
+
+    def line(now: "Progress") -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + LOG_SECONDS
+            print(_describe(now), file=sys.stderr, flush=True)
+
+    yield line
+
+
+def _describe(now: "Progress") -> str:
+    left = (
+        "" if now.seconds_left is None else f", {timedelta(seconds=round(now.seconds_left))} left"
+    )
+    return f"{now.share:.0%}, {now.finished:,} of {now.total:,} inputs{left}"
+
+
+def conclude(outcome: "Outcome", as_json: bool) -> None:
+    """Prints the outcome, and exits with 1 if any input failed."""
+    if as_json:
+        print(json.dumps(dataclasses.asdict(outcome), default=str))
+    else:
+        counts = {
+            "done": len(outcome.done),
+            "already done": len(outcome.skipped),
+            "failed": len(outcome.failed),
+            "other files skipped": outcome.other_files,
+        }
+        print(", ".join(f"{n:,} {label}" for label, n in counts.items() if n or label == "done"))
+        if outcome.report:
+            print(f"Report: {printable(str(outcome.report))}")
+        elif not outcome.failed:
+            print("The shard that finishes last writes the report.")
+    raise typer.Exit(1 if outcome.failed else 0)

@@ -1,0 +1,27 @@
+import json
+
+import typer
+
+from salfast.cli import batching
+
+
+def doctor(as_json: batching.Json = False) -> None:
+    """Show what this machine offers, and check each back end."""
+    from salfast.health import examine
+
+    found = examine()
+    if as_json:
+        print(json.dumps(found))
+    else:
+        missing = [name for name, present in found["decoders"].items() if not present]
+        decoders = ", ".join(name for name in found["decoders"] if name not in missing)
+        lines = {
+            "versions": ", ".join(f"{name} {v}" for name, v in found["versions"].items()),
+            "instruction set": f"{found['isa']} (available: {', '.join(found['available_isas'])})",
+            "threads": found["threads"],
+            "decoders": decoders + (f" (missing: {', '.join(missing)})" if missing else ""),
+            "GPU": found["gpu"],
+        } | {f"check {name}": problem or "ok" for name, problem in found["problems"].items()}
+        for label, text in lines.items():
+            print(f"{label:<17}{text}")
+    raise typer.Exit(0 if found["healthy"] else 1)

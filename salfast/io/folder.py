@@ -1,0 +1,201 @@
+"""The result folder on disk. docs/results.md describes the format.
+
+Nothing is locked and no file is ever changed: each is written under a unique name, synced and
+renamed. So any number of jobs can share a folder, and any of them can be killed at any moment.
+"""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from salfast.errors import InputError, OutputError, cause_of
+from salfast.io.files import AnyPath
+
+FORMAT = 1
+_MARKER = "salfast.json"
+_OWN_NAMES = ("results", "runs", "report", "report.html")
+_ABANDONED_AFTER = 7 * 24 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What a run knew of one input."""
+
+    path: str
+    key: str | None = None
+    """The name of its result, which may not exist yet. None if the input could not be read."""
+    size: int = 0
+    mtime_ns: int = 0
+    settings: str = ""
+    """A digest of the parameters."""
+    error: str | None = None
+
+
+@contextlib.contextmanager
+def writing(path: AnyPath) -> Iterator[None]:
+    """Turns the system's refusals into an `OutputError` that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(path, f"cannot write results: {cause_of(error)}") from None
+
+
+class ResultFolder:
+    def __init__(self, path: AnyPath) -> None:
+        """Opens a folder that exists."""
+        self.path = Path(os.path.abspath(path))
+        if not os.path.isfile(self.path / _MARKER):
+            raise InputError(path, f"not a result folder: it has no {_MARKER}")
+        marker = _read_json(self.path / _MARKER)
+        if marker.get("format") != FORMAT:
+            raise InputError(path, f"result format {marker.get('format')} needs a newer salfast")
+        self.analysis: str = marker["analysis"]
+
+    @classmethod
+    def create(cls, path: AnyPath, analysis: str) -> "ResultFolder":
+        """Opens the folder for writing, and makes it if need be."""
+        root = Path(path)
+        with writing(path):
+            # Another job writes the marker first, so it is looked for last.
+            taken = [name for name in _OWN_NAMES if (root / name).exists()]
+            if not (root / _MARKER).exists():
+                if taken:
+                    raise OutputError(
+                        path, f"not a result folder, and its {taken[0]} is in the way"
+                    )
+                (root / ".drafts").mkdir(parents=True, exist_ok=True)
+                with _replacing(root, _MARKER) as draft:
+                    draft.write_text(json.dumps({"format": FORMAT, "analysis": analysis}))
+        folder = cls(path)
+        if folder.analysis != analysis:
+            raise OutputError(path, f"holds results of `{folder.analysis}`: use another folder")
+        return folder
+
+    def replacing(self, name: str) -> contextlib.AbstractContextManager[Path]:
+        """A path to write to. When the block ends well, it becomes the file `name` in one step."""
+        return _replacing(self.path, name)
+
+    def catalogue(self) -> dict[str, Entry]:
+        """The latest entry of each input, in order of path."""
+        entries: dict[str, Entry] = {}
+        holder: dict[str, str] = {}
+        for name in _listing(self.path / "runs", ".json"):
+            run = _read_json(self.path / "runs" / name)
+            for path in run["forget"]:
+                entries.pop(path, None)
+            for entry in (Entry(**fields) for fields in run["inputs"]):
+                if entry.key:
+                    # The same result under a new path: the input has moved.
+                    old = entries.get(holder.get(entry.key, ""))
+                    if old and old.key == entry.key:
+                        del entries[old.path]
+                    holder[entry.key] = entry.path
+                entries[entry.path] = entry
+        return dict(sorted(entries.items()))
+
+    def log(
+        self, run: Mapping[str, Any], entries: Iterable[Entry], forget: Iterable[str] = ()
+    ) -> None:
+        """Adds to the catalogue. Files are numbered, since the clocks of a cluster disagree."""
+        inputs = [{name: getattr(entry, name) for name in Entry.__slots__} for entry in entries]
+        record = {**run, "inputs": inputs, "forget": list(forget)}
+        if inputs or record["forget"]:
+            number = len(_listing(self.path / "runs", ".json"))
+            with self.replacing(f"runs/{number:08d}-{secrets.token_hex(6)}.json") as draft:
+                draft.write_text(json.dumps(record))
+
+    def result(self, key: str) -> Path:
+        return self.path / "results" / key[:2] / key
+
+    def record(self, key: str) -> dict[str, Any]:
+        return _read_json(self.result(key) / "record.json")
+
+    def committed(self) -> set[str]:
+        """The keys of all finished results."""
+        root = self.path / "results"
+        return {key for group in _listing(root) for key in _listing(root / group)}
+
+    @contextlib.contextmanager
+    def drafting(self, key: str) -> Iterator["Draft"]:
+        """A result in the making. One rename commits it when the block ends well."""
+        target = self.result(key)
+        draft = Draft(self.path, self.path / ".drafts" / f"{key}.{secrets.token_hex(6)}")
+        try:
+            with writing(self.path):
+                draft.path.mkdir(parents=True)
+            yield draft
+            with writing(self.path):
+                _sync(draft.path)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                draft.path.rename(target)
+                _sync(target.parent)
+        except OutputError:
+            if not target.is_dir():  # else another job did the same work, and was first
+                raise
+        finally:
+            shutil.rmtree(draft.path, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Removes what killed jobs left: drafts of results that now exist, and very old ones."""
+        for name in _listing(self.path / ".drafts"):
+            path = self.path / ".drafts" / name
+            with contextlib.suppress(OSError):
+                abandoned = time.time() - path.stat().st_mtime > _ABANDONED_AFTER
+                if abandoned or self.result(name.split(".")[0]).is_dir():
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@dataclass(frozen=True)
+class Draft:
+    folder: Path
+    path: Path
+
+    def write(self, name: str, content: bytes) -> None:
+        with writing(self.folder), open(self.path / name, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def _replacing(root: Path, name: str) -> Iterator[Path]:
+    draft, target = root / ".drafts" / f"file.{secrets.token_hex(8)}", root / name
+    try:
+        with writing(root):
+            draft.parent.mkdir(exist_ok=True)
+            yield draft
+            _sync(draft)
+            target.parent.mkdir(exist_ok=True)
+            draft.replace(target)
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def _sync(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _listing(path: Path, suffix: str = "") -> list[str]:
+    """Sorted names, without those that file managers add."""
+    names = os.listdir(path) if path.is_dir() else []
+    return sorted(name for name in names if name.endswith(suffix) and not name.startswith("."))
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(path, f"cannot be read: {error}") from None

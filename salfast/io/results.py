@@ -1,0 +1,135 @@
+"""Tables in and out of a result folder."""
+
+import io
+import os
+import warnings
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import polars as pl
+
+from salfast.errors import InputError, OptionError, SalfastWarning, printable
+from salfast.io.files import AnyPath
+from salfast.io.folder import Draft, Entry, ResultFolder
+
+EXPORT_FORMATS = ("csv", "parquet")
+
+
+def read_results(folder: AnyPath, table: str = "frames") -> pl.DataFrame:
+    """One table of a result folder, for all its inputs in order of path.
+
+    The first column, `recording`, is the input's absolute path when it was last seen. The table
+    "recordings" has one row for each input, and tells which have failed or are unfinished.
+    """
+    return scan_results(folder, table).collect()
+
+
+def scan_results(folder: AnyPath, table: str = "frames") -> pl.LazyFrame:
+    """`read_results` as a lazy query, for results that do not fit in memory."""
+    results = ResultFolder(folder)
+    entries, done = results.catalogue().values(), results.committed()
+    unfinished = sum(entry.key not in done and not entry.error for entry in entries)
+    if unfinished and table != "recordings":
+        message = f"{printable(os.fspath(folder))}: {unfinished} inputs are not finished"
+        warnings.warn(message, SalfastWarning, 2)
+    return _table(results, table, entries, done)
+
+
+def write_part(draft: Draft, table: str, number: int, rows: pl.DataFrame) -> None:
+    """Adds rows to a table. Long tables come in numbered parts, so that none is held whole."""
+    buffer = io.BytesIO()
+    rows.write_parquet(buffer)
+    draft.write(f"{table}-{number:05d}.parquet", buffer.getvalue())
+
+
+def parts_of(result: Path, table: str) -> list[str]:
+    names = (name for name in os.listdir(result) if name.rpartition("-")[0] == table)
+    return [os.path.join(result, name) for name in sorted(names)]
+
+
+def check_export_format(format: str | None) -> None:
+    if format not in (None, *EXPORT_FORMATS):
+        raise OptionError(f"format: expected {' or '.join(EXPORT_FORMATS)}, got {format!r}")
+
+
+def export(folder: ResultFolder, tables: Iterable[str], format: str) -> None:
+    """Writes each table as one file at the top of the folder."""
+    entries, done = folder.catalogue().values(), folder.committed()
+    for table in tables:
+        rows = _table(folder, table, entries, done)
+        with folder.replacing(f"{table}.{format}") as draft, open(draft, "wb") as file:
+            write_table(rows, file, format)
+
+
+def write_table(rows: pl.LazyFrame, file: io.BufferedWriter, format: str) -> None:
+    try:
+        if format == "csv":
+            _for_spreadsheets(rows).sink_csv(file, include_bom=True)  # Excel needs the mark
+        else:
+            rows.sink_parquet(file)
+    except pl.exceptions.ComputeError as error:  # how the Parquet writer reports a full disk
+        raise OSError(str(error).splitlines()[0]) from None
+
+
+def _for_spreadsheets(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Arrays spread over numbered columns, and no text that would run as a formula."""
+    columns: list[pl.Expr] = []
+    for index, (name, dtype) in enumerate(rows.collect_schema().items()):
+        column = pl.nth(index)
+        if isinstance(dtype, pl.Array):
+            columns += [column.arr.get(i).alias(f"{name}_{i}") for i in range(dtype.size)]
+        else:
+            columns.append(
+                column.str.replace(r"^[=+\-@\t\r]", "'$0") if dtype == pl.String else column
+            )
+    return rows.select(columns)
+
+
+def _table(
+    folder: ResultFolder, table: str, entries: Iterable[Entry], done: Collection[str]
+) -> pl.LazyFrame:
+    if table == "recordings":
+        return _recordings(folder, entries, done).lazy()
+    # Neighbours with the same settings have the same columns, and are read as one.
+    runs: list[dict[str, str]] = []
+    settings = None
+    for entry in entries:
+        if entry.key and entry.key in done:
+            parts = parts_of(folder.result(entry.key), table)
+            if not parts:
+                names = {
+                    path.name.rpartition("-")[0] for path in folder.result(entry.key).glob("*-*")
+                }
+                known = ", ".join(sorted({"recordings", *names}))
+                raise InputError(folder.path, f"has no table {table!r}, only {known}")
+            if entry.settings != settings:
+                runs.append({})
+            settings = entry.settings
+            runs[-1] |= dict.fromkeys(parts, printable(entry.path))
+    queries = [
+        pl.scan_parquet(list(owners), glob=False, include_file_paths="recording").select(
+            pl.col("recording").replace_strict(owners), pl.exclude("recording")
+        )
+        for owners in runs
+    ]
+    return pl.concat(
+        queries or [pl.LazyFrame(schema={"recording": pl.String})], how="diagonal_relaxed"
+    )
+
+
+def _recordings(
+    folder: ResultFolder, entries: Iterable[Entry], done: Collection[str]
+) -> pl.DataFrame:
+    schema = dict.fromkeys(("recording", "status", "note", "result"), pl.String)
+    rows = []
+    for entry in entries:
+        row = {"recording": printable(entry.path), "note": entry.error, "result": None}
+        row["status"] = "failed" if entry.error else "unfinished"
+        if entry.key and entry.key in done:
+            row |= folder.record(entry.key)["summary"]
+            row["result"] = folder.result(entry.key).relative_to(folder.path).as_posix()
+        rows.append(row)
+    if not rows:
+        return pl.DataFrame(schema=schema)
+    table = pl.DataFrame(rows, schema_overrides=schema, infer_schema_length=None)
+    return table.select(*list(schema)[:3], pl.exclude(*schema), "result")
