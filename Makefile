@@ -17,7 +17,7 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 # The kernels from a wheel, beside NumPy alone, with the baseline that other processors get.
@@ -37,7 +37,7 @@ check-all: lint test sanitize
 # PySceneDetect asks for the OpenCV build that needs a display; the extra has the headless one.
 bench: $(VENV)/.extra-bench
 	$(PIP) --no-deps scenedetect
-	$(BIN)/pytest bench $(ARGS)
+	$(BIN)/pytest bench --benchmark-quiet $(ARGS)
 
 clean:
 	rm -rf $(VENV) build demo

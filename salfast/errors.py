@@ -49,6 +49,6 @@ def printable(path: str) -> str:
     )
 
 
-def cause_of(error: OSError) -> str:
-    """The system's words for an error, without its number or path."""
-    return (error.strerror or str(error)).lower()
+def cause_of(error: Exception) -> str:
+    """The system's or FFmpeg's words for an error, without its number or path."""
+    return str(getattr(error, "strerror", None) or error).lower()

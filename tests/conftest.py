@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,37 @@ def real_recordings(data):
     found = [p for p in (data / "video").rglob("*") if p.suffix in (".mp4", ".webm", ".gif")]
     assert len(found) >= 10
     return sorted(found)
+
+
+@pytest.fixture
+def archive(tmp_path):
+    """A folder of three short simulated recordings, two of which share a name."""
+    import clips  # needs PyAV, which the kernels' tests run without
+
+    for seed, name in enumerate(["ann/screen.mp4", "bob/screen.mp4", "bob/Camera.MKV"]):
+        (tmp_path / "archive" / name).parent.mkdir(parents=True, exist_ok=True)
+        clips.write(tmp_path / "archive" / name, clips.moving(30 + 10 * seed, seed=seed))
+    return tmp_path / "archive"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def browse():
+    """Opens a file in Chromium. A script error or a request to elsewhere fails the test."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page, problems = browser.new_page(), []
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: message.type == "error" and problems.append(message))
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r))
+        yield lambda path: page.goto(path.as_uri()) and page
+        browser.close()
+    assert problems == []

@@ -34,11 +34,12 @@ class Found:
 
 def find(sources: Inputs, suffixes: Collection[str], out: AnyPath) -> Found:
     """Files named directly are inputs. In folders and patterns, only those with `suffixes` are."""
-    sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
-    if not sources:
+    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
+    named = [os.fspath(source) for source in sources]
+    if not named:
         raise OptionError("no inputs were given")
     found, paths, others = Found(), set[str](), set[str]()
-    for source in map(os.fspath, sources):
+    for source in named:
         is_pattern = not os.path.lexists(source) and re.search(r"[*?[]", source)
         if not is_pattern and not os.path.isdir(source):
             paths.add(os.path.abspath(source))

@@ -81,7 +81,7 @@ def conclude(outcome: "Outcome", as_json: bool) -> None:
             "done": len(outcome.done),
             "already done": len(outcome.skipped),
             "failed": len(outcome.failed),
-            "other files skipped": outcome.other_files,
+            f"other file{'s' * (outcome.other_files > 1)} skipped": outcome.other_files,
         }
         print(", ".join(f"{n:,} {label}" for label, n in counts.items() if n or label == "done"))
         if outcome.report:

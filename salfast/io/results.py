@@ -30,7 +30,8 @@ def scan_results(folder: AnyPath, table: str = "frames") -> pl.LazyFrame:
     entries, done = results.catalogue().values(), results.committed()
     unfinished = sum(entry.key not in done and not entry.error for entry in entries)
     if unfinished and table != "recordings":
-        message = f"{printable(os.fspath(folder))}: {unfinished} inputs are not finished"
+        count = f"{unfinished} of {len(entries)} inputs"
+        message = f"{printable(os.fspath(folder))}: no results yet for {count}"
         warnings.warn(message, SalfastWarning, 2)
     return _table(results, table, entries, done)
 
@@ -132,4 +133,5 @@ def _recordings(
     if not rows:
         return pl.DataFrame(schema=schema)
     table = pl.DataFrame(rows, schema_overrides=schema, infer_schema_length=None)
+    table = table.cast({pl.Null: pl.Float64})  # a measure that no input has
     return table.select(*list(schema)[:3], pl.exclude(*schema), "result")

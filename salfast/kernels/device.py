@@ -15,11 +15,13 @@ _NO_KERNELS = "this build of salfast has no GPU kernels"
 
 
 def host_array(name: str, value: ArrayLike, device: str | None) -> NDArray[Any]:
-    """`value` as a NumPy array, without a copy if it is one, once it is clear that the CPU is meant."""
+    """Checks that the CPU is meant, and gives `value` as a NumPy array. An array is not copied."""
     if device not in (None, "cpu"):
         if not isinstance(device, str) or not re.fullmatch(r"cuda(:\d+)?", device):
             raise ValueError(f"device: expected 'cpu', 'cuda' or 'cuda:N', got {device!r}")
         raise DeviceError(f"device {device!r} cannot be used: {gpu_status()}")
+    if type(value) is np.ndarray:
+        return value
     if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _DLPACK_CUDA:
         raise DeviceError(f"{name} is on a GPU, and {_NO_KERNELS}: copy it to the host first")
     if isinstance(value, np.ma.MaskedArray):

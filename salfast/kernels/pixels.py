@@ -100,7 +100,7 @@ def hsv_histogram(
     threads: int | None = None,
     device: str | None = None,
 ) -> NDArray[np.int64]:
-    """Counts in equal bins of hue, saturation and value: uint8 (h, w, 3) → an array of shape `bins`.
+    """Counts in equal bins of hue, saturation and value: uint8 (h, w, 3) → shape `bins`.
 
     A stack (n, h, w, 3) gives n such arrays. Hue starts at red, and grey has hue 0. H, S and V are
     not rounded on the way: a colour on an edge goes to the upper bin, and 1 to the last. An axis
@@ -143,4 +143,4 @@ def texture_statistics(counts: ArrayLike) -> Texture:
     counts = host_array("counts", counts, None)
     if counts.dtype.kind not in "iuf":
         raise TypeError(f"counts: expected an array of numbers, got {counts.dtype!r}")
-    return Texture(*_core.texture_statistics(np.require(counts, np.float64, "CA")))
+    return Texture(*_core.texture_statistics(np.require(counts, np.float64, ["C", "A"])))

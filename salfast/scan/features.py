@@ -69,7 +69,8 @@ class Selection:
 
 def select(features: str | Iterable[str | Feature] | None) -> Selection:
     """Checks the user's choice. Built-in features come first, in a fixed order."""
-    items = list(features.split(",") if isinstance(features, str) else features or FEATURES)
+    features = FEATURES if features is None else features
+    items = list(features.split(",") if isinstance(features, str) else features)
     names = {item.strip().lower() for item in items if isinstance(item, str)} - {""}
     names = {"colour" if name == "color" else name for name in names}
     own = [item for item in items if not isinstance(item, str)]

@@ -49,6 +49,7 @@ def scan_recording(
         if features:
             values = _measure(features, frame, values, not change[0] and frame.repeats(previous))
             frames.values.append(values)
+            frame.release()
         previous = frame
         if not count % 32:
             job.progress(recording.progress)

@@ -183,17 +183,17 @@ def _methods(count: int, parameters: dict[str, Any], versions: dict[str, str]) -
     fps, chosen = parameters["fps"], parameters["features"]
     step = 1.5 / fps if fps else 0
     text = [
-        f"{_count(count, 'recording')} {'was' if count == 1 else 'were'} scanned with salfast "
-        f"{versions['salfast']} (PyAV {versions['PyAV']}, FFmpeg {versions['FFmpeg']}),",
+        f"{_count(count, 'recording')} {'was' if count == 1 else 'were'} scanned with "
+        f"salfast {versions['salfast']} (PyAV {versions['PyAV']}, FFmpeg {versions['FFmpeg']}),",
         f"taking the frame on screen every {1 / fps:.4g} s." if fps else "taking every frame.",
         "Times come from the frames' timestamps. Difference is the mean absolute change in luma "
         "since the previous frame taken, on the full-range scale of 0 to 255. A pixel counts as "
         f"changed if it moves by more than {CHANGE_THRESHOLD}, and a frame as moving if at least "
         f"{segments.MOVING_SHARE:.1%} of its pixels change. A stretch of more than "
         f"{max(segments.STILL_SECONDS, step):.4g} s without a moving frame is a still segment. A "
-        f"cut is a frame in which at least {segments.CUT_SHARE:.0%} of the pixels change, and whose "
-        f"difference is at least {segments.CUT_RATIO:g} times that of every other moving frame "
-        f"within {max(segments.CUT_SECONDS, step):.4g} s. A segment's key frame is its last.",
+        f"cut is a frame in which at least {segments.CUT_SHARE:.0%} of the pixels change, and "
+        f"whose difference is at least {segments.CUT_RATIO:g} times that of any other moving "
+        f"frame within {max(segments.CUT_SECONDS, step):.4g} s. A segment's key frame is its last.",
     ]
     if "colour" in chosen:
         bins = " × ".join(map(str, features.COLOUR_BINS))

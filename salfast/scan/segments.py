@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-#: A frame moves if this share of its pixels changed. A pointer, a caret or a pen stays below it.
-MOVING_SHARE = 0.002
+#: A frame moves if this share of its pixels changed. A pointer, a pen or a spinner stays below it.
+MOVING_SHARE = 0.005
 #: A stretch without movement is a still segment if it is longer than this.
 STILL_SECONDS = 1.0
 #: A cut changes CUT_SHARE of the pixels, and differs CUT_RATIO times as much as any other moving

@@ -11,9 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from salfast.io.video.frame import Pixels
 
 RATE = 30
-_WORDS = (
-    "storm cloud charge ice air rises cools field ground current light sound heat water".split()
-)
+_WORDS = "storm", "cloud", "charge", "ice", "air", "rises", "field", "ground", "current", "light"
 
 
 def screen(seconds: float, size: tuple[int, int] = (1280, 800), seed: int = 0) -> Iterator[Pixels]:

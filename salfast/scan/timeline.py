@@ -27,10 +27,10 @@ def timeline(
     span = max(duration, 0.1)
 
     def x(times: ArrayLike) -> NDArray[np.float64]:
-        return (_LEFT + np.minimum(np.asarray(times) / span, 1) * _WIDTH).round(1)
+        return np.asarray(np.interp(np.asarray(times), (0, span), (_LEFT, _LEFT + _WIDTH))).round(1)
 
     def y(values: ArrayLike) -> NDArray[np.float64]:
-        return (_BASE - np.sqrt(np.asarray(values) / top) * _HEIGHT).round(1)
+        return np.asarray(_BASE - np.sqrt(np.asarray(values) / top) * _HEIGHT).round(1)
 
     top = next(limit for limit in (4, 16, 36, 64, 100, 144, 256) if limit >= max(peaks))
     parts = []

@@ -9,15 +9,15 @@ from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
 import salfast
-from salfast.errors import InputError
+from salfast.errors import InputError, cause_of
 from salfast.io.video.integrity import indexed_length
 
 #: What counts as a recording inside a folder. A file that is named directly can have any suffix.
-SUFFIXES = frozenset(
-    f".{name}"
-    for name in "3g2 3gp asf avi dv f4v flv gif m2t m2ts m4v mkv mod mov mp4 mpeg mpg mts mxf "
-    "ogv qt tod ts vob webm wmv y4m".split()
-)
+SUFFIXES = {
+    *(".3g2", ".3gp", ".asf", ".avi", ".dv", ".f4v", ".flv", ".gif", ".m2t", ".m2ts", ".m4v"),
+    *(".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".tod"),
+    *(".ts", ".vob", ".webm", ".wmv", ".y4m"),
+}
 VERSIONS = {
     "salfast": salfast.__version__,
     "PyAV": av.__version__,
@@ -67,7 +67,7 @@ def _open(path: str) -> av.container.InputContainer:
     try:
         return av.open(source, options=options, metadata_errors="replace")
     except av.FFmpegError as error:
-        cause = f"not a video, or its header is damaged ({error.strerror.lower()})"
+        cause = f"not a video, or its header is damaged ({cause_of(error)})"
         raise InputError(path, cause) from None
 
 

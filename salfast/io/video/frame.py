@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Callable
 
 import numpy as np
 from av.video.frame import VideoFrame
@@ -13,12 +14,13 @@ from salfast import kernels
 
 Pixels = NDArray[np.uint8]
 _BYTE = np.dtype(np.uint8)
+_view: Callable[..., Pixels] = np.ndarray  # NumPy's stubs do not know a plane for a buffer
 
 # Formats whose planes are plain bytes, with luma first.
 _PLANAR = {"gray"} | {
     f"yuv{kind}{chroma}p" for kind in ("", "j", "a") for chroma in (410, 411, 420, 422, 440, 444)
 }
-# The matrices that swscale converts (H.273 code points). Like an unstated one, others count as BT.601.
+# The H.273 matrices that swscale converts. Others count as BT.601, as an unstated one does.
 _MATRICES = {1, 2, 4, 5, 6, 7, 9}
 
 
@@ -53,7 +55,7 @@ class Layout:
         return pixels[:: self.steps[0], :: self.steps[1]]
 
     def convert(self, picture: VideoFrame, to: str, shape: tuple[int, int]) -> Pixels:
-        """Full-range "gray" or "rgb24" pixels, upright, in memory that the decoder does not use."""
+        """Full-range "gray" or "rgb24" pixels, upright, and apart from the decoder's memory."""
         converter = self._converters.get((to, shape))
         if converter is None:
             converter = self._converters[to, shape] = VideoReformatter()
@@ -74,7 +76,7 @@ class Layout:
 
 
 class Frame:
-    """A frame of a `Recording`. Its arrays may be the decoder's own memory: do not write to them."""
+    """A frame of a `Recording`. Its arrays may be the decoder's own: do not write to them."""
 
     __slots__ = ("_picture", "_rgb", "layout", "limited_range", "luma", "time")
 
@@ -93,7 +95,7 @@ class Frame:
         self._rgb: Pixels | None = None
         if layout.planar:
             plane = VideoPlane(picture, 0)
-            luma: Pixels = np.ndarray(layout.shape, _BYTE, plane, 0, (plane.line_size, 1))
+            luma = _view(layout.shape, _BYTE, plane, 0, (plane.line_size, 1))
             self.luma = layout.upright(luma) if layout.turned else luma
         else:
             shape = layout.shape[::-1] if layout.transposed else layout.shape
@@ -106,10 +108,14 @@ class Frame:
 
     @property
     def rgb(self) -> Pixels:
-        """(h, w, 3), upright and full-range. It is converted on first use, once for all features."""
+        """(h, w, 3), upright and full-range. Converted on first use, once for all features."""
         if self._rgb is None:
             self._rgb = self.resized(self.luma.shape)
         return self._rgb
+
+    def release(self) -> None:
+        """Lets go of `rgb`. The next frame reuses its memory, which saves the page faults."""
+        self._rgb = None
 
     def resized(self, shape: tuple[int, int], *, gray: bool = False) -> Pixels:
         """A new full-range picture of (height, width): RGB, or luma."""
@@ -140,4 +146,4 @@ class Frame:
 
     def _plane(self, index: int) -> Pixels:
         plane = VideoPlane(self._picture, index)
-        return np.ndarray((plane.height, plane.width), _BYTE, plane, 0, (plane.line_size, 1))
+        return _view((plane.height, plane.width), _BYTE, plane, 0, (plane.line_size, 1))

@@ -118,7 +118,7 @@ def _asf(file: BinaryIO, size: int) -> Condition:
 
 
 def _flv(file: BinaryIO, size: int) -> Condition:
-    # After the header, each tag has 11 bytes of its own and is followed by 4 that repeat its length.
+    # Each tag has a header of 11 bytes, and is followed by 4 that repeat its length.
     position = int.from_bytes(_read(file, 5, 4)) + 4
     while position < size:
         head = _read(file, position, 11)

@@ -34,7 +34,7 @@ def describe(packet: memoryview, hevc: bool, extradata: bytes | None) -> Picture
 
 
 def _units(packet: memoryview, hevc: bool, extradata: bytes | None) -> Iterator[memoryview]:
-    # MP4 and Matroska put a length before each unit, and say how wide in their configuration record.
+    # MP4 and Matroska put a length before each unit, whose width is in the configuration record.
     field = 21 if hevc else 4
     if extradata and extradata[0] == 1 and len(extradata) > field:
         width, position = (extradata[field] & 3) + 1, 0

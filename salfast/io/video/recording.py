@@ -48,7 +48,7 @@ def read_frames(
 
 
 class Recording:
-    """An iterable of `Frame`s. It takes the arguments of `read_frames`, and converts nothing unasked."""
+    """What `read_frames` reads, as an iterable of `Frame`s that convert nothing unasked."""
 
     condition: Literal["whole", "cut off", "damaged"] = "whole"
     """Known once the last frame has been read."""
@@ -162,7 +162,7 @@ class Recording:
             if isinstance(error, OSError) and found != "cut off":
                 raise
             if found != "cut off":
-                self._damaged(f"it cannot be read on ({error.strerror.lower()})")
+                self._damaged(f"it cannot be read on ({cause_of(error)})")
         if held is not None:
             # These two do not say how long a packet should have been.
             doubtful = found == "cut off" and stream.container.format.name in ("mpegts", "gif")
@@ -188,7 +188,7 @@ class Recording:
             try:
                 pictures = decode(packet)
             except av.FFmpegError as error:
-                fault(packet, f"a frame cannot be decoded ({error.strerror.lower()})")
+                fault(packet, f"a frame cannot be decoded ({cause_of(error)})")
                 continue
             for picture in pictures:
                 if picture.is_corrupt:

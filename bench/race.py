@@ -1,0 +1,77 @@
+"""From timings to ratios."""
+
+import contextlib
+import os
+import platform
+import re
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from salfast import kernels
+
+PACKAGES = ["salfast", "numpy", "av", "opencv-python-headless", "scikit-image", "scenedetect"]
+
+
+class Timing(NamedTuple):
+    work: str
+    subject: str
+    contender: str
+    seconds: float
+    target: float | None
+
+
+@contextlib.contextmanager
+def pinned(cores):
+    """Confines this thread, and all that it starts, to some of the allowed cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[-cores:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def ratios(timings):
+    ours = {(t.work, t.subject): t.seconds for t in timings if t.contender == "salfast"}
+    rows = [
+        {
+            "work": t.work,
+            "input": t.subject,
+            "peer": t.contender,
+            "salfast_seconds": ours[t.work, t.subject],
+            "peer_seconds": t.seconds,
+            "ratio": t.seconds / ours[t.work, t.subject],
+            "target": t.target,
+        }
+        for t in timings
+        if t.contender != "salfast" and (t.work, t.subject) in ours
+    ]
+    order = list(ours)
+    return sorted(rows, key=lambda row: order.index((row["work"], row["input"])))
+
+
+def table(rows):
+    lines = ["| Work | Input | Peer | salfast | Peer | Ratio | Target |", "|---" * 7 + "|"]
+    for row in rows:
+        target = row["target"]
+        verdict = f"{target:.3g}{' missed' if row['ratio'] < target else ''}" if target else ""
+        cells = [row["work"], row["input"], row["peer"]]
+        cells += [duration(row["salfast_seconds"]), duration(row["peer_seconds"])]
+        lines.append(f"| {' | '.join(cells)} | {row['ratio']:.3g} | {verdict} |")
+    return "\n".join(lines)
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "processor": model[1] if model else platform.machine(),
+        "isa": kernels.isa(),
+        "python": platform.python_version(),
+        "packages": {name: metadata.version(name) for name in PACKAGES},
+    }
