@@ -125,7 +125,8 @@ def _overview(folder: ResultFolder, items: list[_Item], links: dict[int, str]) -
 def _sparkline(peaks: list[float]) -> str:
     """Up to 64 heights as base-36 digits, on one scale for all recordings."""
     starts = np.unique(np.arange(64) * len(peaks) // 64)
-    heights = np.ceil(np.sqrt(np.maximum.reduceat(peaks, starts) / 64).clip(0, 1) * 35)
+    means = np.add.reduceat(peaks, starts) / np.diff(starts, append=len(peaks))
+    heights = np.ceil(np.sqrt(means / 36).clip(0, 1) * 35)
     return bytes(np.where(heights < 10, heights + 48, heights + 87).astype(np.uint8)).decode()
 
 
