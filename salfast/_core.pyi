@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,3 +24,38 @@ def cooccurrence(
     gray: _Bytes, levels: int, offset: Sequence[int], limited: bool, threads: int, /
 ) -> _Counts: ...
 def texture_statistics(counts: NDArray[Any], /) -> _Floats: ...
+
+_Sequences = Iterable[Any]
+_Cost = str | _Floats
+
+class Distances:
+    @property
+    def rows(self) -> int: ...
+    @property
+    def columns(self) -> int: ...
+    @property
+    def within(self) -> bool: ...
+    def fill(self, out: NDArray[Any], threads: int, /) -> None: ...
+    def nearest(self, k: int, threads: int, /) -> tuple[_Counts, _Floats]: ...
+
+def dtw(
+    xs: _Sequences, ys: _Sequences | None, cost: _Cost, window: int | None, single: bool, /
+) -> Distances: ...
+def edit(
+    xs: _Sequences, ys: _Sequences | None, cost: _Cost, indel: float, single: bool, /
+) -> Distances: ...
+def hausdorff(xs: _Sequences, ys: _Sequences | None, cost: _Cost, single: bool, /) -> Distances: ...
+def delta(
+    paths: _Sequences,
+    dwells: _Sequences,
+    starts: _Floats,
+    other_paths: _Sequences | None,
+    other_dwells: _Sequences | None,
+    other_starts: _Floats | None,
+    cost: _Cost,
+    /,
+) -> Distances: ...
+def dtw_by_function(
+    xs: _Sequences, ys: _Sequences | None, compiled: object, window: int | None, /
+) -> Distances: ...
+def dtw_path(x: object, y: object, cost: _Cost, window: int | None, /) -> tuple[float, _Counts]: ...

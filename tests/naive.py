@@ -54,3 +54,48 @@ def cooccurrence(gray, levels, offset, limited_range=False):
     counts = np.zeros((levels, levels), int)
     np.add.at(counts, (level[inside], level[v[inside], u[inside]]), 1)
     return counts
+
+
+def costs_between(x, y, cost):
+    if not isinstance(cost, str):
+        return np.asarray(cost, float)[np.ix_(np.asarray(x, int), np.asarray(y, int))]
+    x, y = (np.reshape(s, (len(s), -1)).astype(float) for s in (x, y))
+    squares = ((x[:, None] - y[None]) ** 2).sum(axis=2)
+    return squares if cost == "sqeuclidean" else np.sqrt(squares)
+
+
+def dtw(x, y, cost="euclidean", window=None):
+    costs, n, m = costs_between(x, y, cost).tolist(), len(x), len(y)
+    best = {(-1, -1): 0}
+    for i in range(n):
+        for j in range(m):
+            if window is None or min(m - n, 0) - window <= j - i <= max(m - n, 0) + window:
+                before = [(i - 1, j - 1), (i - 1, j), (i, j - 1)]
+                best[i, j] = costs[i][j] + min(best.get(cell, np.inf) for cell in before)
+    return best[n - 1, m - 1]
+
+
+def edit(x, y, cost, indel=1):
+    row = [j * indel for j in range(len(y) + 1)]
+    for i, costs in enumerate(costs_between(x, y, cost).tolist(), 1):
+        above, row = row, [i * indel]
+        for j, substitution in enumerate(costs):
+            row.append(min(above[j] + substitution, above[j + 1] + indel, row[j] + indel))
+    return row[-1]
+
+
+def hausdorff(x, y, cost="euclidean"):
+    costs = costs_between(x, y, cost)
+    return max(costs.min(axis=0).max(), costs.min(axis=1).max())
+
+
+def delta(x, y, cost):
+    """Of two (path, dwells, start) with whole times: the mean over each second that both have."""
+    a, b = (dict(enumerate(np.repeat(path, dwells), start)) for path, dwells, start in (x, y))
+    costs = [cost[a[second]][b[second]] for second in a if second in b]
+    return np.mean(costs) if costs else np.nan
+
+
+def matrix(distance, xs, ys, **options):
+    ys = xs if ys is None else ys
+    return np.array([[distance(x, y, **options) for y in ys] for x in xs]).reshape(len(xs), len(ys))

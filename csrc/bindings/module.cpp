@@ -3,8 +3,9 @@
 #include "runtime/isa.hpp"
 
 namespace salfast {
+void bind_distances(py::module_& module);
 void bind_pixels(py::module_& module);
-}
+}  // namespace salfast
 
 PYBIND11_MODULE(_core, module) {
   using namespace salfast;
@@ -14,5 +15,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("level", [] { return int(current_level()); });
   module.def("use_level",
              [](py::handle level) { use_level(Level(integer("level", level, 0, kAvx512))); });
+  bind_distances(module);
   bind_pixels(module);
 }

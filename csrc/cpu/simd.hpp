@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "math/inline.hpp"
 
@@ -41,6 +42,7 @@ using U16 = Vector<uint16_t>;
 using I32 = Vector<int32_t>;
 using U64 = Vector<uint64_t>;
 using F32 = Vector<float>;
+using F64 = Vector<double>;
 
 template <class V>
 SALFAST_INLINE V load(const void* from) {
@@ -68,6 +70,77 @@ SALFAST_INLINE U8 load_first(const uint8_t* from, size_t count) {
   __builtin_memcpy(&v, from, count);
   return v;
 #endif
+}
+
+template <class V, class T>
+SALFAST_INLINE V splat(T value) {
+  return value - V{};  // unlike V{} + value, this folds to a broadcast for floats too
+}
+
+// Adds, with infinity as the largest value: 16-bit lanes saturate.
+template <class V>
+SALFAST_INLINE V add(V a, V b) {
+  return a + b;
+}
+SALFAST_INLINE U16 add(U16 a, U16 b) {
+#if SALFAST_X86_BYTES == 64
+  return U16(_mm512_adds_epu16(__m512i(a), __m512i(b)));
+#elif SALFAST_X86_BYTES == 32
+  return U16(_mm256_adds_epu16(__m256i(a), __m256i(b)));
+#elif SALFAST_X86_BYTES == 16
+  return U16(_mm_adds_epu16(__m128i(a), __m128i(b)));
+#else
+  return a + lesser<U16>(b, ~a);
+#endif
+}
+
+template <class V>
+SALFAST_INLINE V magnitude(V v) {
+  using Bits = decltype(v < v);
+  return V(Bits(v) & ~Bits(-V{}));
+}
+
+#if SALFAST_X86_BYTES == 64
+SALFAST_INLINE F32 root(F32 v) { return _mm512_maskz_sqrt_ps(0xFFFF, v); }
+SALFAST_INLINE F64 root(F64 v) { return _mm512_maskz_sqrt_pd(0xFF, v); }
+#elif SALFAST_X86_BYTES == 32
+SALFAST_INLINE F32 root(F32 v) { return _mm256_sqrt_ps(v); }
+SALFAST_INLINE F64 root(F64 v) { return _mm256_sqrt_pd(v); }
+#elif SALFAST_X86_BYTES == 16
+SALFAST_INLINE F32 root(F32 v) { return _mm_sqrt_ps(v); }
+SALFAST_INLINE F64 root(F64 v) { return _mm_sqrt_pd(v); }
+#else
+SALFAST_INLINE F32 root(F32 v) {
+  for (int i = 0; i < kLanes<float>; ++i) v[i] = __builtin_sqrtf(v[i]);
+  return v;
+}
+SALFAST_INLINE F64 root(F64 v) { return F64{__builtin_sqrt(v[0]), __builtin_sqrt(v[1])}; }
+#endif
+
+// a[k], b[k], a[k+1], b[k+1], ... from k = First.
+template <size_t First, class V, size_t... I>
+SALFAST_INLINE V interleave(V a, V b, std::index_sequence<I...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, (First + I / 2 + I % 2 * sizeof...(I))...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){(First + I / 2 + I % 2 * sizeof...(I))...});
+#endif
+}
+
+// Transposes a square of N vectors of N lanes.
+template <class V, size_t N>
+SALFAST_INLINE void transpose(V (&rows)[N]) {
+#pragma GCC unroll 8
+  for (size_t round = 1; round < N; round *= 2) {
+    V mixed[N];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < N / 2; ++i) {
+      mixed[2 * i] = interleave<0>(rows[i], rows[i + N / 2], std::make_index_sequence<N>());
+      mixed[2 * i + 1] = interleave<N / 2>(rows[i], rows[i + N / 2], std::make_index_sequence<N>());
+    }
+#pragma GCC unroll 32
+    for (size_t i = 0; i < N; ++i) rows[i] = mixed[i];
+  }
 }
 
 // Lanes whose total is the sum of |a - b| over all bytes.

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #ifndef _WIN32
@@ -20,6 +21,16 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kPollInterval{100};
 
+struct Job;
+
+// What the calling thread is working on. Only the thread that started the job polls.
+struct Duty {
+  Job* job;
+  void (*poll)();
+  Clock::time_point due;
+};
+thread_local Duty duty{};
+
 struct Job {
   const size_t tasks;
   const int slots;
@@ -29,19 +40,27 @@ struct Job {
   std::exception_ptr error{};
   int joined = 1, helping = 0;  // guarded by the pool's mutex
 
-  void work(int slot, void (*poll)()) {
+  template <class Action>
+  void attempt(Action action) {
     try {
-      auto due = Clock::now() + kPollInterval;
-      for (size_t task; !failed && (task = next++) < tasks;) {
-        body(task, slot);
-        if (poll && Clock::now() > due) {
-          poll();
-          due = Clock::now() + kPollInterval;
-        }
-      }
+      action();
     } catch (const std::exception&) {  // not (...): a thread's forced unwinding must pass
       if (!failed.exchange(true)) error = std::current_exception();
     }
+  }
+
+  void work(int slot, void (*poll)()) {
+    // The deadline outlives a job, so that a long series of short jobs is polled too. A signal
+    // handler may run another kernel in between, hence the outer job.
+    Job* const outer = std::exchange(duty.job, this);
+    duty.poll = poll;
+    attempt([&] {
+      for (size_t task; (task = next++) < tasks;) {
+        checkpoint();
+        body(task, slot);
+      }
+    });
+    duty.job = outer;
   }
 };
 
@@ -58,10 +77,14 @@ class Pool {
     for (int i = 1; i < job.slots; ++i) offered_.notify_one();
   }
 
-  void withdraw(Job& job) {
+  void withdraw(Job& job, void (*poll)()) {
     std::unique_lock lock(mutex_);
     open_.erase(std::remove(open_.begin(), open_.end(), &job), open_.end());
-    left_.wait(lock, [&] { return job.helping == 0; });
+    while (!left_.wait_for(lock, kPollInterval, [&] { return job.helping == 0; })) {
+      lock.unlock();
+      if (poll) job.attempt(poll);
+      lock.lock();
+    }
   }
 
  private:
@@ -97,22 +120,19 @@ Pool* pool = [] {
 
 }  // namespace
 
-void parallel_for(size_t tasks, Execution run, const std::function<void(size_t, int)>& body) {
-  if (tasks == 1) return body(0, 0);
-  Job job{tasks, int(std::min<size_t>(run.threads, tasks)), body};
-  struct Offer {
-    Job& job;
-    explicit Offer(Job& job) : job(job) {
-      if (job.slots > 1) pool->offer(job);
-    }
-    ~Offer() {
-      if (job.slots > 1) pool->withdraw(job);
-    }
-  };
-  {
-    const Offer offer(job);
-    job.work(0, run.poll);
+void checkpoint() {
+  if (duty.job && duty.job->failed) throw std::exception();  // the first error is the one kept
+  if (duty.poll && Clock::now() > duty.due) {
+    duty.poll();
+    duty.due = Clock::now() + kPollInterval;
   }
+}
+
+void parallel_for(size_t tasks, Execution run, const std::function<void(size_t, int)>& body) {
+  Job job{tasks, int(std::min<size_t>(run.threads, tasks)), body};
+  if (job.slots > 1) pool->offer(job);
+  job.work(0, run.poll);
+  if (job.slots > 1) pool->withdraw(job, run.poll);
   if (job.error) std::rethrow_exception(job.error);
 }
 

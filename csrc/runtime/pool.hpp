@@ -20,9 +20,12 @@ struct Execution {
 };
 
 // Calls body(task, slot) for every task in [0, tasks). No two calls that overlap in time have the
-// same slot, which is below run.threads: use it to pick scratch space. A task should take under
-// 0.1 s, since stopping happens between tasks. The first exception is rethrown here, once all
+// same slot, which is below run.threads: use it to pick scratch space. A task that can take
+// over 0.1 s must call checkpoint(). The first exception is rethrown here, once all
 // threads have left. Safe from several threads at once, and in a forked child.
 void parallel_for(size_t tasks, Execution run, const std::function<void(size_t, int)>& body);
+
+// Throws if the parallel_for that is running this task has been stopped. It costs a clock reading.
+void checkpoint();
 
 }  // namespace salfast

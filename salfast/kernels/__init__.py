@@ -1,6 +1,15 @@
 """Arrays in, arrays out. Importing this needs NumPy alone."""
 
 from salfast.kernels.device import gpu_status
+from salfast.kernels.distances import (
+    Neighbours,
+    delta_matrix,
+    dtw_matrix,
+    dtw_path,
+    edit_matrix,
+    hausdorff_matrix,
+    nearest_neighbours,
+)
 from salfast.kernels.pixels import (
     ChangedPixels,
     Texture,
@@ -16,6 +25,13 @@ from salfast.kernels.runtime import available_isas, default_threads, isa
 __all__ = [
     "ChangedPixels",
     "Texture",
+    "Neighbours",
+    "delta_matrix",
+    "dtw_matrix",
+    "dtw_path",
+    "edit_matrix",
+    "hausdorff_matrix",
+    "nearest_neighbours",
     "available_isas",
     "changed_pixels",
     "compare_frames",

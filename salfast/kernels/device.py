@@ -14,12 +14,16 @@ _DLPACK_CUDA = (2, 13)  # kDLCUDA, kDLCUDAManaged
 _NO_KERNELS = "this build of salfast has no GPU kernels"
 
 
-def host_array(name: str, value: ArrayLike, device: str | None) -> NDArray[Any]:
-    """Checks that the CPU is meant, and gives `value` as a NumPy array. An array is not copied."""
+def check_device(device: str | None) -> None:
     if device not in (None, "cpu"):
         if not isinstance(device, str) or not re.fullmatch(r"cuda(:\d+)?", device):
             raise ValueError(f"device: expected 'cpu', 'cuda' or 'cuda:N', got {device!r}")
         raise DeviceError(f"device {device!r} cannot be used: {gpu_status()}")
+
+
+def host_array(name: str, value: ArrayLike, device: str | None) -> NDArray[Any]:
+    """Checks that the CPU is meant, and gives `value` as a NumPy array. An array is not copied."""
+    check_device(device)
     if type(value) is np.ndarray:
         return value
     if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _DLPACK_CUDA:
