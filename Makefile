@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+BUILD ?= build/editable
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 NATIVE := $(shell find csrc -type f)
@@ -9,6 +10,9 @@ NATIVE := $(shell find csrc -type f)
 demo: $(VENV)/.built
 	$(BIN)/python -m salfast.scan.simulate demo/recordings
 	$(BIN)/salfast scan demo/recordings --out demo/scan
+	$(BIN)/python -m salfast.trajectories.simulate demo/textbook
+	$(BIN)/salfast trajectories demo/textbook/log.csv --out demo/trajectories \
+		$(foreach file,graph roster timetable scores groups,--$(file) demo/textbook/$(file).csv)
 
 test: $(VENV)/.extra-test
 	$(BIN)/pytest tests --doctest-modules salfast
@@ -34,10 +38,15 @@ sanitize:
 check-all: lint test sanitize
 	$(BIN)/pytest tests -m slow
 
+# The peers hold NumPy and Numba back, so they get an environment of their own.
+bench:
+	$(MAKE) VENV=build/bench/venv BUILD=build/bench/editable build/bench/venv/.peers
+	build/bench/venv/bin/pytest bench --benchmark-quiet $(ARGS)
+
 # PySceneDetect asks for the OpenCV build that needs a display; the extra has the headless one.
-bench: $(VENV)/.extra-bench
+$(VENV)/.peers: $(VENV)/.extra-bench
 	$(PIP) --no-deps scenedetect
-	$(BIN)/pytest bench --benchmark-quiet $(ARGS)
+	touch $@
 
 clean:
 	rm -rf $(VENV) build demo
@@ -47,12 +56,13 @@ $(VENV)/.tools:
 	$(PIP) --upgrade pip scikit-build-core pybind11 cmake ninja
 	touch $@
 
-EDITABLE := $(PIP) --no-build-isolation -Cbuild-dir=build/editable --editable
+EDITABLE := $(PIP) --no-build-isolation -Cbuild-dir=$(BUILD) --editable
 
 $(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt $(NATIVE)
 	$(EDITABLE) .
 	touch $@
 
+.PRECIOUS: $(VENV)/.extra-%
 $(VENV)/.extra-%: $(VENV)/.built
 	$(EDITABLE) '.[$*]'
 	touch $@

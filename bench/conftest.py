@@ -2,25 +2,20 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import pytest
 
 import race as racing
 
-TIMES = pytest.StashKey[list]()
-
 
 def pytest_addoption(parser):
     parser.addoption("--ratios", default="build/bench/ratios.json", help="where the JSON goes")
 
 
-def pytest_configure(config):
-    config.stash[TIMES] = []
-
-
 @pytest.fixture
-def race(benchmark, request):
+def race(benchmark, record_property):
     """Times one contender on one core, and returns its answer. `target` is for peer / salfast."""
 
     def run(work, subject, contender, call, *, target=None, cores=1, rounds=None, setup=None):
@@ -28,21 +23,26 @@ def race(benchmark, request):
             pytest.skip(f"needs {cores} cores")
         benchmark.group = f"{work}: {subject}"
         with racing.pinned(cores):
+            if not rounds:
+                call()  # compiles, where there is something to compile
+                started = time.perf_counter()
+                call()
+                rounds = 2 if time.perf_counter() - started > 0.4 else None
             if rounds:
                 answer = benchmark.pedantic(call, setup=setup, rounds=rounds)
             else:
-                call()  # compiles, where there is something to compile
                 answer = benchmark(call)
         timing = racing.Timing(work, subject, contender, benchmark.stats["min"], target)
-        request.config.stash[TIMES].append(timing)
+        record_property("timing", timing)
         return answer
 
     return run
 
 
-def pytest_terminal_summary(terminalreporter, exitstatus, config):
-    rows = racing.ratios(config.stash[TIMES])
-    if exitstatus or not rows:  # a ratio means nothing if the answers differ
+def pytest_terminal_summary(terminalreporter, config):
+    passed = terminalreporter.stats.get("passed", [])  # a ratio means nothing if the answers differ
+    rows = racing.ratios([timing for test in passed for _, timing in test.user_properties])
+    if not rows:
         return
     terminalreporter.section("ratios: peer's time over salfast's")
     terminalreporter.write_line(racing.table(rows))

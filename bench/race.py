@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from salfast import kernels
 
-PACKAGES = ["salfast", "numpy", "av", "opencv-python-headless", "scikit-image", "scenedetect"]
+PACKAGES = "salfast numpy av opencv-python-headless scikit-image scenedetect numba scipy".split()
+PACKAGES += "aeon tslearn dtaidistance tsdistances sequenzo kmedoids".split()
 
 
 class Timing(NamedTuple):
@@ -23,13 +24,19 @@ class Timing(NamedTuple):
 
 @contextlib.contextmanager
 def pinned(cores):
-    """Confines this thread, and all that it starts, to some of the allowed cores."""
+    """Confines this process, with every library's threads, to some of the allowed cores."""
     allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[-cores:])
+    _allow(sorted(allowed)[-cores:])
     try:
         yield
     finally:
-        os.sched_setaffinity(0, allowed)
+        _allow(allowed)
+
+
+def _allow(cores):
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)
 
 
 def ratios(timings):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import salfast
-from salfast.cli import doctor, scan
+from salfast.cli import doctor, scan, trajectories
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(scan.scan)
+app.command()(trajectories.trajectories)
 app.command()(doctor.doctor)
 
 
@@ -36,10 +37,10 @@ def _options(
 
 
 def main() -> None:
-    # No command multiplies large matrices, and idle BLAS threads spin when they start.
+    # Commands keep BLAS to one thread, and idle BLAS threads spin when they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="salfast")
-    except SalfastError as error:
+    except (SalfastError, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)

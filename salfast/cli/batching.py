@@ -1,4 +1,4 @@
-"""The options and output of every command that reads many recordings."""
+"""The options, progress and output that commands share."""
 
 import contextlib
 import dataclasses
@@ -63,6 +63,20 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
             print(_describe(now), file=sys.stderr, flush=True)
 
     yield line
+
+
+@contextlib.contextmanager
+def stage_display() -> Iterator[Callable[[str], None]]:
+    """For work in stages: a spinner on a terminal, and in a job log a line for each late stage."""
+    logging.getLogger("salfast").handlers = [_Lines()]
+    if sys.stderr.isatty():
+        from rich.console import Console
+
+        with Console(stderr=True, soft_wrap=True).status("starting") as status:
+            yield status.update
+        return
+    due = time.monotonic() + LOG_SECONDS
+    yield lambda name: print(f"{name}...", file=sys.stderr) if time.monotonic() > due else None
 
 
 def _describe(now: "Progress") -> str:

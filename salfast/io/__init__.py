@@ -1,18 +1,28 @@
-"""Readers for recordings and result folders. Tables are polars DataFrames."""
+"""Readers for recordings, logs and result folders. Tables are polars DataFrames."""
 
 from typing import TYPE_CHECKING
 
 from salfast._lazy import on_first_use
 
-__all__ = ["Frame", "Recording", "read_frames", "read_results", "scan_results"]
+__all__ = [
+    "Frame",
+    "Recording",
+    "load_navigation",
+    "read_frames",
+    "read_navigation",
+    "read_results",
+    "scan_results",
+]
 
 if TYPE_CHECKING:
+    from salfast.io.navigation import load_navigation, read_navigation
     from salfast.io.results import read_results, scan_results
     from salfast.io.video import Frame, Recording, read_frames
 else:
     __getattr__ = on_first_use(
         __name__,
         {
+            "navigation": ["load_navigation", "read_navigation"],
             "results": ["read_results", "scan_results"],
             "video": ["Frame", "Recording", "read_frames"],
         },

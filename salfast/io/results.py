@@ -1,24 +1,29 @@
 """Tables in and out of a result folder."""
 
+import hashlib
 import io
+import json
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+import salfast
 from salfast.errors import InputError, OptionError, SalfastWarning, printable
-from salfast.io.files import AnyPath
+from salfast.io.files import AnyPath, stat_input
 from salfast.io.folder import Draft, Entry, ResultFolder
 
 EXPORT_FORMATS = ("csv", "parquet")
+_STUDY = ""  # in the catalogue, the path of a result that belongs to no single input
 
 
 def read_results(folder: AnyPath, table: str = "frames") -> pl.DataFrame:
     """One table of a result folder, for all its inputs in order of path.
 
-    The first column, `recording`, is the input's absolute path when it was last seen. The table
+    In a scan's tables the first column, `recording`, is the input's absolute path when it was last seen. The table
     "recordings" has one row for each input, and tells which have failed or are unfinished.
     """
     return scan_results(folder, table).collect()
@@ -41,6 +46,43 @@ def write_part(draft: Draft, table: str, number: int, rows: pl.DataFrame) -> Non
     buffer = io.BytesIO()
     rows.write_parquet(buffer)
     draft.write(f"{table}-{number:05d}.parquet", buffer.getvalue())
+
+
+def write_study(
+    folder: ResultFolder,
+    tables: Mapping[str, pl.DataFrame],
+    files: Mapping[str, AnyPath],
+    parameters: Mapping[str, Any],
+    summary: Mapping[str, Any],
+    format: str,
+) -> None:
+    """Commits the tables of an analysis of a whole study as the folder's one current result."""
+    inputs = {}
+    for role, path in files.items():
+        status = stat_input(path)
+        inputs[role] = {
+            "name": os.path.basename(path),
+            "size": status.st_size,
+            "mtime": int(status.st_mtime),
+        }
+    run = {
+        "analysis": folder.analysis,
+        "parameters": parameters,
+        "versions": {"salfast": salfast.__version__},
+    }
+    record = json.dumps(run | {"input": inputs, "summary": summary}, default=float).encode()
+    # A data frame has no name or time to know it by, so the key covers the tables themselves.
+    digest = hashlib.sha256(record)
+    for table in tables.values():
+        digest.update(table.write_csv().encode())
+    key = digest.hexdigest()[:32]
+    with folder.drafting(key) as draft:
+        for name, table in tables.items():
+            write_part(draft, name, 0, table)
+        draft.write("record.json", record)
+    folder.log(json.loads(json.dumps(run, default=float)), [Entry(_STUDY, key)])
+    folder.sweep()
+    export(folder, tables, format)
 
 
 def parts_of(result: Path, table: str) -> list[str]:
@@ -87,9 +129,10 @@ def _for_spreadsheets(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _table(
-    folder: ResultFolder, table: str, entries: Iterable[Entry], done: Collection[str]
+    folder: ResultFolder, table: str, entries: Collection[Entry], done: Collection[str]
 ) -> pl.LazyFrame:
-    if table == "recordings":
+    is_study = any(entry.path == _STUDY for entry in entries)
+    if table == "recordings" and not is_study:
         return _recordings(folder, entries, done).lazy()
     # Neighbours with the same settings have the same columns, and are read as one.
     runs: list[dict[str, str]] = []
@@ -101,8 +144,10 @@ def _table(
                 names = {
                     path.name.rpartition("-")[0] for path in folder.result(entry.key).glob("*-*")
                 }
-                known = ", ".join(sorted({"recordings", *names}))
+                known = ", ".join(sorted(names if is_study else {"recordings", *names}))
                 raise InputError(folder.path, f"has no table {table!r}, only {known}")
+            if is_study:
+                return pl.scan_parquet(parts, glob=False)
             if entry.settings != settings:
                 runs.append({})
             settings = entry.settings

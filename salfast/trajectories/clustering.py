@@ -1,0 +1,115 @@
+"""The global approach: clusters of whole trajectories."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn import metrics
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from salfast.kernels.outputs import require_memory
+from salfast.learn import KMedoids, cluster_quality
+from salfast.trajectories.paths import Paths, distances
+from salfast.trajectories.settings import Settings
+
+#: k-means takes each session's distances to at most this many others as its features.
+LANDMARKS = 1000
+#: Clusters that explain more of the variance in log length than this merely follow length.
+FOLLOWS_LENGTH = 0.5
+_HEAT_MAP_SESSIONS = 400
+
+
+@dataclass(frozen=True)
+class Clustering:
+    labels: NDArray[np.int64]
+    """For every session, from 0 and in order of size."""
+    medoids: NDArray[np.int64]
+    quality: pl.DataFrame
+    """The indices for each number of clusters tried."""
+    chosen: dict[str, Any]
+    """That table's row for the number chosen."""
+    excerpt: NDArray[np.float64]
+    """Distances among some sessions, ordered by cluster, and the cluster of each."""
+    excerpt_labels: NDArray[np.int64]
+
+
+def cluster(
+    name: str, paths: Paths, cost: NDArray[np.float64], settings: Settings, threads: int
+) -> Clustering:
+    """Fits a random sample of the sessions, and gives each of the others to its nearest cluster."""
+    shuffled = np.random.default_rng(settings.seed).permutation(len(paths))
+    fitted, rest = np.split(shuffled, [settings.sample])
+    sample = paths.take(fitted)
+    require_memory(8 * len(sample) ** 2, "the sample's distances", "lower --sample")
+    matrix = distances(name, sample, None, cost, threads=threads)
+
+    most = max(min(settings.max_clusters, len(sample) - 1), 1)
+    counts = (
+        [min(settings.clusters, len(sample))]
+        if settings.clusters
+        else range(min(2, most), most + 1)
+    )
+    models = [_fit(matrix, k, settings) for k in counts]
+    rows = [
+        {"clusters": k, **cluster_quality(matrix, m.labels_)}
+        for k, m in zip(counts, models, strict=True)
+    ]
+    best = int(np.argmax(np.nan_to_num([row[settings.index] for row in rows], nan=-np.inf)))
+    model = models[best]
+
+    labels = np.empty(len(paths), np.int64)
+    labels[fitted] = model.labels_
+    references = (
+        model.medoid_indices_ if isinstance(model, KMedoids) else np.arange(len(sample))[:LANDMARKS]
+    )
+    for start in range(0, len(rest), 20_000):
+        part = rest[start : start + 20_000]
+        to = distances(name, paths.take(part), sample.take(references), cost, threads=threads)
+        labels[part] = to.argmin(axis=1) if isinstance(model, KMedoids) else model.predict(to)
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    labels = np.argsort(np.argsort(-sizes, kind="stable"))[labels]
+
+    own = labels[fitted]
+    inside = np.eye(len(sizes))[own]
+    medoids = np.where(inside > 0, matrix @ inside, np.inf).argmin(axis=0)
+    shown = np.arange(len(sample))[:_HEAT_MAP_SESSIONS]
+    shown = shown[np.lexsort((matrix[shown, medoids[own[shown]]], own[shown]))]
+    excerpt = matrix[np.ix_(shown, shown)]
+    return Clustering(
+        labels, fitted[medoids], pl.DataFrame(rows).fill_nan(None), rows[best], excerpt, own[shown]
+    )
+
+
+def _fit(matrix: NDArray[np.float64], k: int, settings: Settings) -> Any:
+    if settings.method == "kmeans":
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # repeats
+            return KMeans(k, n_init=3, random_state=settings.seed).fit(matrix[:, :LANDMARKS])
+    rng = np.random.RandomState(settings.seed)
+    return min(
+        (KMedoids(k, random_state=rng).fit(matrix) for _ in range(3)), key=lambda m: m.inertia_
+    )
+
+
+def assess(labels: NDArray[np.int64], sessions: pl.DataFrame, seed: int) -> dict[str, float | None]:
+    """How far clusters follow session length, and how far the known groups, if there are any."""
+    explained = [0.0]
+    for column in ("pages", "seconds"):
+        length = np.log(sessions[column].to_numpy())
+        means = np.bincount(labels, length) / np.maximum(np.bincount(labels), 1)
+        if length.std() > 0.1:  # lengths that hardly differ cannot be what drives the clusters
+            explained.append(float(means[labels].var() / length.var()))
+    found: dict[str, float | None] = {"length_explained": max(explained)}
+    found |= dict.fromkeys(("homogeneity", "chance_homogeneity", "adjusted_rand"))
+    known = sessions["group"].is_not_null().to_numpy()
+    if sessions["group"].drop_nulls().n_unique() > 1:
+        truth, labels = sessions["group"].drop_nulls().rank("dense").to_numpy(), labels[known]
+        rng = np.random.default_rng(seed)
+        shuffles = [metrics.homogeneity_score(truth, rng.permutation(labels)) for _ in range(20)]
+        found["homogeneity"] = float(metrics.homogeneity_score(truth, labels))
+        found["chance_homogeneity"] = float(np.mean(shuffles))
+        found["adjusted_rand"] = float(metrics.adjusted_rand_score(truth, labels))
+    return found
