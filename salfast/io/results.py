@@ -23,8 +23,8 @@ _STUDY = ""  # in the catalogue, the path of a result that belongs to no single 
 def read_results(folder: AnyPath, table: str = "frames") -> pl.DataFrame:
     """One table of a result folder, for all its inputs in order of path.
 
-    In a scan's tables the first column, `recording`, is the input's absolute path when it was last seen. The table
-    "recordings" has one row for each input, and tells which have failed or are unfinished.
+    In a scan's tables the first column, `recording`, is the input's absolute path when it was last
+    seen. Its table "recordings" has a row for each input, and tells which failed or are unfinished.
     """
     return scan_results(folder, table).collect()
 

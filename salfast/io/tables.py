@@ -65,7 +65,10 @@ class Table:
         values = self.rows[column]
         if values.dtype.is_nested():
             raise self.error(f"the column {column!r} holds lists or records, not names")
-        text = values.cast(pl.String)
+        # Pasted text has no-break spaces, and macOS spells accents as two characters.
+        text = (
+            values.cast(pl.String).str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
+        )
         return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 
     def floats(self, column: str) -> pl.Series:
@@ -210,7 +213,7 @@ def _spreadsheet(path: str, content: bytes, known: set[str]) -> Table:
     import fastexcel
 
     try:
-        book, options = fastexcel.read_excel(content), []
+        book, options = fastexcel.read_excel(content), list[tuple[tuple[int, int], int, int]]()
         for sheet in range(len(book.sheet_names)):
             top = book.load_sheet(
                 sheet, header_row=None, skip_rows=0, n_rows=_HEADER_WITHIN, dtypes="string"

@@ -1,6 +1,7 @@
 """JSON logs, xAPI statements among them, as tables."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -53,7 +54,7 @@ def _records(text: str) -> Iterator[Any]:
     try:
         documents = [json.loads(text)]
     except (ValueError, RecursionError):
-        documents = [_loads(line) for line in text.split("\n") if line.strip()]
+        documents = [_loads(line) for line in re.split("[\r\n]", text) if line.strip()]
     for document in documents:
         if isinstance(document, dict):
             document = document.get("statements", document)

@@ -235,7 +235,7 @@ def _delta(
         ys is None or starts is None
     ):
         raise ValueError(
-            "other_paths, other_dwells and other_starts: expected the second set to have what the first has"
+            "other_paths, other_dwells, other_starts: expected one for each of the first set's"
         )
     xs, ys = _sets(xs, ys, device)
     dwells, other_dwells = _sets(dwells, other_dwells, device)

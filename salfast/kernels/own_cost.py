@@ -33,11 +33,11 @@ def compiled_dtw(function: Function, points_are_arrays: bool) -> object:
                     return np.nan
                 totals[j + 1] = left = step + min(min(diagonal, up), left)
                 diagonal = up
-        return totals[m]  # type: ignore[no-any-return]
+        return float(totals[m])
 
     def entry(x: Any, n: int, y: Any, m: int, dims: int, radius: int) -> float:
         try:  # an exception cannot cross into C
-            return dtw(numba.carray(x, (n, dims)), numba.carray(y, (m, dims)), radius)  # type: ignore[no-any-return]
+            return float(dtw(numba.carray(x, (n, dims)), numba.carray(y, (m, dims)), radius))
         except Exception:
             return np.nan
 

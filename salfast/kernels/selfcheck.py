@@ -1,11 +1,12 @@
 """A check of the compiled kernels on the user's own machine, against plain NumPy."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from salfast.kernels import pixels, runtime
+from salfast.kernels import distances, pixels, runtime
 
 
 def failing_kernels(isa: str) -> list[str]:
@@ -17,8 +18,22 @@ def failing_kernels(isa: str) -> list[str]:
     gaps = np.abs(np.diff(frames.astype(int), axis=0))
     level = frames[0].astype(int) // 8
     pairs = np.bincount((level[:, :-1] * 32 + level[:, 1:]).ravel(), minlength=1024)
+    # Between constant sequences, every distance has a closed form.
+    values, lengths = rng.integers(0, 9, 70), rng.integers(1, 30, 70)
+    constant = [np.full(length, value) for value, length in zip(values, lengths, strict=True)]
+    table = np.abs(np.subtract.outer(np.arange(9), np.arange(9)))
+    apart = table[np.ix_(values, values)]
+    longer, shorter = np.maximum.outer(lengths, lengths), np.minimum.outer(lengths, lengths)
+    edits = shorter * np.minimum(apart, 4) + (longer - shorter) * 2
     with runtime.using_isa(isa):
-        results = {
+        results: dict[str, tuple[NDArray[Any], NDArray[Any]]] = {
+            "dtw_matrix": (distances.dtw_matrix(constant), apart * longer),
+            "dtw_matrix in float32": (
+                distances.dtw_matrix(constant, window=2, dtype="float32"),
+                apart * longer,
+            ),
+            "edit_matrix": (distances.edit_matrix(constant, cost=table, indel=2), edits),
+            "hausdorff_matrix": (distances.hausdorff_matrix(constant, cost=table), apart),
             "frame_difference": (pixels.frame_difference(frames), gaps.mean((1, 2))),
             "changed_pixels": (pixels.changed_pixels(frames, 16).share, (gaps > 16).mean((1, 2))),
             "hsv_histogram": (pixels.hsv_histogram(rgb), hsv_reference(rgb, (8, 4, 4))),

@@ -36,8 +36,8 @@ class MarkovMixture(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             theirs evenly. So an unseen transition is unlikely, but possible.
         n_init: Starts of EM; the likeliest result is kept.
 
-    Attributes: `n_components_`, `weights_` (largest first), `labels_`, `log_likelihood_`, `n_iter_`,
-    `converged_`, and `selection_`, the criterion for each number of components tried.
+    Attributes: `n_components_`, `weights_` (largest first), `labels_`, `log_likelihood_`,
+    `n_iter_`, `converged_`, and `selection_`, the criterion for each number tried.
 
     >>> up, down = [0, 1, 2, 0, 1, 2], [0, 2, 1, 0, 2, 1]
     >>> MarkovMixture(random_state=0).fit([up] * 30 + [down] * 20).predict([down, up]).tolist()

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 
-import matplotlib
+import matplotlib.rcsetup
 import matplotlib.style
 from matplotlib.figure import Figure
 
@@ -18,7 +18,7 @@ _STYLE = {
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=list(PALETTE)),
     "legend.frameon": False,
     "svg.fonttype": "none",  # text stays text, in any script
     "svg.hashsalt": "salfast",  # the same figure gives the same bytes

@@ -25,7 +25,7 @@ _LESSON = {
 def lessons_in_windows(
     sessions: pl.DataFrame, members: pl.DataFrame, seconds: float
 ) -> pl.DataFrame:
-    """Spans in which a quarter of a class, or five of its pupils, start sessions. The fullest win."""
+    """The fullest spans in which a quarter of a class, or five of its pupils, start sessions."""
     width, rows = int(seconds * 1e6), []
     for (name,), own in sessions.join(members, "user").sort("start", "user").group_by("class"):
         starts, users = own["start"].to_physical().to_numpy(), own["user"].to_numpy()

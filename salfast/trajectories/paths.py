@@ -47,7 +47,7 @@ def gaps(*keys: str) -> pl.Expr:
 
 
 def build(events: pl.DataFrame, keys: list[str]) -> Paths:
-    """Paths from ordered events with `code` and `dwell`. Events in a row on one page are one visit."""
+    """From ordered events with `code` and `dwell`. Events in a row on one page are one visit."""
     visits = events.group_by(visit=pl.struct(*keys, "code").rle_id(), maintain_order=True).agg(
         pl.col(*keys, "code", "time").first(), pl.col("dwell").sum(), events=pl.len()
     )
@@ -67,8 +67,9 @@ def distances(
 ) -> NDArray[np.float64]:
     """The matrix of one of the four distances."""
     if name == "delta":
-        second = {"other_paths": others.pages, "other_dwells": others.dwells} if others else {}
-        return kernels.delta_matrix(paths.pages, paths.dwells, cost, **second, **options)
+        if others:
+            options |= {"other_paths": others.pages, "other_dwells": others.dwells}
+        return kernels.delta_matrix(paths.pages, paths.dwells, cost, **options)
     if name == "edit":  # so that no substitution costs more than a deletion and an insertion
         options["indel"] = np.ceil(cost.max() / 2)
     matrix = getattr(kernels, f"{name}_matrix")

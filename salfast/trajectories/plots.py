@@ -126,7 +126,7 @@ class _View:
         figure.supxlabel("minutes into the session", fontsize=9)
 
     def trajectories(self, figure: Figure) -> None:
-        def line(session: int) -> NDArray[np.float64]:
+        def line(session: int) -> Any:
             edges = np.r_[0, np.cumsum(self.paths.dwells[session])] / 60
             return np.c_[
                 np.repeat(edges, 2)[1:-1], np.repeat(self.height[self.paths.pages[session]], 2)
@@ -252,9 +252,11 @@ def _markov(figure: Figure, findings: Findings) -> None:
     for number, ax in enumerate(_panels(figure, mixture.n_components_, 2), 1):
         own = findings.tables["transitions"].filter(pl.col("component") == number)
         names = _busiest_pages(own)
-        visits = {name: own.filter(target=name)["count"].sum() for name in names}
+        visits = {name: float(own.filter(target=name)["count"].sum()) for name in names}
         angles = np.pi / 2 - 2 * np.pi * (np.arange(len(names)) + 0.5) / max(len(names), 1)
-        at = {name: np.array([np.cos(a), np.sin(a)]) for name, a in zip(names, angles, strict=True)}
+        at: dict[str, Any] = {
+            name: np.array([np.cos(a), np.sin(a)]) for name, a in zip(names, angles, strict=True)
+        }
         for name, count in visits.items():
             ax.plot(
                 *at[name],

@@ -1,4 +1,4 @@
-"""The roster, timetable, scores and known groups. These are small, so a doubtful row is an error."""
+"""The roster, timetable, scores and known groups. In these, a doubtful row is an error."""
 
 import polars as pl
 

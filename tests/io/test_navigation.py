@@ -53,6 +53,7 @@ FORMS = {
     "empty rows": CLEAN.replace("\nann", "\n\n,,\nann"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "other names": CLEAN.replace("user,page,time", " Student ID,PAGE_URL,Time stamp"),
+    "pasted text": CLEAN.replace(" old", "\xa0old").replace("Ü", "U\u0308"),
     "a repeated header": CLEAN.replace("\nann,Ü", "\nuser,page,time\nann,Ü"),
     "dates apart": CLEAN.replace("time", "date,time").replace("25 ", "25,"),
 }

@@ -150,9 +150,7 @@ def test_dwells():
 def test_clusters_that_follow_length_are_called_out():
     lengths = [3, 4, 30, 32] * 10
     rows = [
-        (str(user), "abc"[(i + user) % 3], i)
-        for user, n in enumerate(lengths)
-        for i in range(n)
+        (str(user), "abc"[(i + user) % 3], i) for user, n in enumerate(lengths) for i in range(n)
     ]
     found = analyse(
         pl.DataFrame(rows, ["user", "page", "time"], orient="row"), **QUICK | {"distances": "edit"}
