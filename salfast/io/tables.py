@@ -176,7 +176,7 @@ def _header(rows: Sequence[Sequence[str | None]], known: set[str]) -> tuple[tupl
 def _separated(path: str, text: str, known: set[str]) -> Table:
     text = re.sub("\r\n?", "\n", text) if "\r" in text else text
     head = text[: 1 << 20].split("\n", 4 * _HEADER_WITHIN)[: 4 * _HEADER_WITHIN]
-    options = []
+    options: list[tuple[tuple[int, int], int, str, list[str], int]] = []
     for separator in _SEPARATORS:
         reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
         rows = [(row, reader.line_num) for row in itertools.islice(reader, _HEADER_WITHIN)]
