@@ -59,3 +59,41 @@ def dtw_by_function(
     xs: _Sequences, ys: _Sequences | None, compiled: object, window: int | None, /
 ) -> Distances: ...
 def dtw_path(x: object, y: object, cost: _Cost, window: int | None, /) -> tuple[float, _Counts]: ...
+
+_Array = NDArray[Any]
+_Parts = tuple[_Array, _Array, _Array]
+
+CANDIDATE_BLOCK: int
+FACTOR_PADDING: int
+MOST_RANK: int
+
+def fm_score(
+    parts: _Parts, bias: float, w: _Array, V: _Array, sums: _Array | None, threads: int, /
+) -> _Array: ...
+def fm_rank(
+    contexts: _Array, blocks: _Array, candidates: int, k: int, threads: int, /
+) -> tuple[_Counts, _Floats]: ...
+
+class FmRows:
+    def __init__(self, parts: _Parts, columns: int, /) -> None: ...
+    def descend(
+        self,
+        targets: _Array,
+        weights: _Array,
+        order: _Array,
+        against: _Array | None,
+        features: _Array,
+        factors: _Array,
+        logistic: bool,
+        adaptive: bool,
+        rate: float,
+        weight_penalty: float,
+        factor_penalty: float,
+        /,
+    ) -> None: ...
+
+class FmColumns:
+    def __init__(self, parts: _Parts, rows: int, /) -> None: ...
+    def sweep(
+        self, state: _Floats, parameters: _Floats, penalties: _Floats, noise: _Floats | None, /
+    ) -> None: ...

@@ -99,3 +99,8 @@ def delta(x, y, cost):
 def matrix(distance, xs, ys, **options):
     ys = xs if ys is None else ys
     return np.array([[distance(x, y, **options) for y in ys] for x in xs]).reshape(len(xs), len(ys))
+
+
+def fm_score(X, w0, w, V):
+    pairs = np.triu(V @ V.T, 1)
+    return np.array([w0 + x @ w + x @ pairs @ x for x in np.asarray(X, float)])

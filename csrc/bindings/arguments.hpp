@@ -39,6 +39,28 @@ py::array array_of(const char* name, py::handle value) {
   refuse(name, "shape " + shape, array.attr("shape"));
 }
 
+// The data of an aligned, C-contiguous array of exactly T and this shape, in which -1 is any size.
+// Unless T is const, the array must be writable.
+template <class T>
+T* dense(const char* name, py::handle value, std::initializer_list<ptrdiff_t> shape) {
+  const py::array array = array_of<std::remove_const_t<T>>(name, value);
+  bool fits = array.ndim() == py::ssize_t(shape.size());
+  for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
+    fits = shape.begin()[axis] < 0 || shape.begin()[axis] == array.shape(axis);
+  }
+  if (!fits) {
+    std::string text;
+    for (const ptrdiff_t size : shape) text += (size < 0 ? "any" : std::to_string(size)) + ", ";
+    refuse_shape(name, "(" + text.substr(0, text.size() - (shape.size() > 1 ? 2 : 1)) + ")", array);
+  }
+  const int needed = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+  if ((array.flags() & needed) != needed || !(std::is_const_v<T> || array.writeable())) {
+    throw py::value_error(std::string(name) + ": expected an aligned, C-contiguous" +
+                          (std::is_const_v<T> ? "" : ", writable") + " array");
+  }
+  return static_cast<T*>(const_cast<void*>(array.data()));
+}
+
 inline ptrdiff_t integer(const char* name, py::handle value, ptrdiff_t low, ptrdiff_t high) {
   if (!PyIndex_Check(value.ptr()) || PyBool_Check(value.ptr())) {
     refuse<py::type_error>(name, "an integer", value);

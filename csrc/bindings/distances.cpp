@@ -21,23 +21,17 @@ struct Distances {
   }
 
   template <class T>
-  void fill_as(py::array out, py::handle threads) {
-    MatrixSink<T> sink(static_cast<T*>(out.mutable_data()), columns, out.ndim() == 1);
+  void fill_as(py::handle out, py::handle threads) {
+    const bool condensed = within && array_of<T>("out", out).ndim() == 1;
+    T* data = condensed ? dense<T>("out", out, {rows * (rows - 1) / 2})
+                        : dense<T>("out", out, {rows, columns});
+    MatrixSink<T> sink(data, columns, condensed);
     run(threads, sink);
   }
 
-  void fill(py::handle value, py::handle threads) {
-    const bool single = py::isinstance<py::array_t<float, 0>>(value);
-    const py::array out = single ? array_of<float>("out", value) : array_of<double>("out", value);
-    const bool fits = out.ndim() == 1
-                          ? within && out.size() == rows * (rows - 1) / 2
-                          : out.ndim() == 2 && out.shape(0) == rows && out.shape(1) == columns;
-    if (!fits) refuse_shape("out", "to match the sequences", out);
-    const int needed = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-    if ((out.flags() & needed) != needed || !out.writeable()) {
-      throw py::value_error("out: expected a writable, aligned, C-contiguous array");
-    }
-    single ? fill_as<float>(out, threads) : fill_as<double>(out, threads);
+  void fill(py::handle out, py::handle threads) {
+    py::isinstance<py::array_t<float, 0>>(out) ? fill_as<float>(out, threads)
+                                               : fill_as<double>(out, threads);
   }
 
   py::tuple nearest(py::handle count, py::handle threads) {

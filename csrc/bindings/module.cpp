@@ -4,6 +4,7 @@
 
 namespace salfast {
 void bind_distances(py::module_& module);
+void bind_fm(py::module_& module);
 void bind_pixels(py::module_& module);
 }  // namespace salfast
 
@@ -16,5 +17,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("use_level",
              [](py::handle level) { use_level(Level(integer("level", level, 0, kAvx512))); });
   bind_distances(module);
+  bind_fm(module);
   bind_pixels(module);
 }

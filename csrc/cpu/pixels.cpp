@@ -37,7 +37,7 @@ uint64_t difference(Rows a, Rows b, Extent size) {
       sum += sum_differences(visible<Limited>(p), visible<Limited>(q));
     });
   }
-  return total(sum);
+  return sum_lanes<uint64_t>(sum);
 }
 
 template <bool Limited>
@@ -86,8 +86,8 @@ Change change(Rows a, Rows b, Extent size, uint8_t threshold) {
       }
     }
   }
-  found.sum = total(sum);
-  found.changed = total(changed);
+  found.sum = sum_lanes<uint64_t>(sum);
+  found.changed = sum_lanes<uint64_t>(changed);
   return found;
 }
 

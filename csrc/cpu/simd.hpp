@@ -72,6 +72,30 @@ SALFAST_INLINE U8 load_first(const uint8_t* from, size_t count) {
 #endif
 }
 
+// The first `count` lanes of floats or doubles, then zeros. Nothing past them is read.
+template <class T>
+SALFAST_INLINE Vector<T> load_lanes(const T* from, int count) {
+#if SALFAST_X86_BYTES == 32
+  const I32 wanted = I32{0, 1, 2, 3, 4, 5, 6, 7} < int(count * sizeof(T) / 4);
+  return Vector<T>(_mm256_maskload_ps(reinterpret_cast<const float*>(from), __m256i(wanted)));
+#else
+  return Vector<T>(load_first(reinterpret_cast<const uint8_t*>(from), count * sizeof(T)));
+#endif
+}
+
+// The sum of a vector's lanes, by halves.
+template <class T, int Bytes = kBytes>
+SALFAST_INLINE T sum_lanes(Vector<T, Bytes> v) {
+  if constexpr (Bytes == 16) {
+    if constexpr (sizeof(T) == 4) return (v[0] + v[2]) + (v[1] + v[3]);
+    return v[0] + v[1];
+  } else {
+    Vector<T, Bytes / 2> halves[2];
+    __builtin_memcpy(halves, &v, Bytes);
+    return sum_lanes<T, Bytes / 2>(halves[0] + halves[1]);
+  }
+}
+
 template <class V, class T>
 SALFAST_INLINE V splat(T value) {
   return value - V{};  // unlike V{} + value, this folds to a broadcast for floats too
@@ -157,12 +181,6 @@ SALFAST_INLINE U64 sum_differences(U8 a, U8 b) {
   sum += sum >> 32;
   return (sum + (sum >> 16)) & 0xFFFF;
 #endif
-}
-
-SALFAST_INLINE uint64_t total(U64 v) {
-  uint64_t sum = 0;
-  for (int i = 0; i < kLanes<uint64_t>; ++i) sum += v[i];
-  return sum;
 }
 
 // Bit i is set where byte i is not zero.

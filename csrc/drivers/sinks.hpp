@@ -64,6 +64,9 @@ class NearestSink : public Sink {
     }
   }
 
+  // What is farther than this will not be kept.
+  double limit(int32_t row) const { return std::get<double>(heaps_[row * k_]); }
+
   void finish(int64_t* indices, double* distances) {
     for (auto first = heaps_.begin(); first != heaps_.end(); first += k_) {
       std::sort_heap(first, first + k_);

@@ -10,6 +10,7 @@ from salfast.kernels.distances import (
     hausdorff_matrix,
     nearest_neighbours,
 )
+from salfast.kernels.fm import FMCandidates, Ranking, fm_rank, fm_score
 from salfast.kernels.pixels import (
     ChangedPixels,
     Texture,
@@ -24,7 +25,9 @@ from salfast.kernels.runtime import available_isas, default_threads, isa
 
 __all__ = [
     "ChangedPixels",
+    "FMCandidates",
     "Neighbours",
+    "Ranking",
     "Texture",
     "available_isas",
     "changed_pixels",
@@ -35,6 +38,8 @@ __all__ = [
     "dtw_matrix",
     "dtw_path",
     "edit_matrix",
+    "fm_rank",
+    "fm_score",
     "frame_difference",
     "gpu_status",
     "hausdorff_matrix",

@@ -33,6 +33,14 @@ def host_array(name: str, value: ArrayLike, device: str | None) -> NDArray[Any]:
     return np.asarray(value)
 
 
+def real_array(name: str, value: Any) -> NDArray[Any]:
+    """`host_array` of real numbers, of any precision."""
+    array = host_array(name, value, None)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name}: expected an array of numbers, got {value!r:.80}")
+    return array
+
+
 def gpu_status() -> str:
     """One line on the GPUs that the driver shows, or on why there is none."""
     try:

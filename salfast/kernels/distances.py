@@ -26,7 +26,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from salfast import _core
 from salfast.kernels import outputs
-from salfast.kernels.device import check_device, host_array
+from salfast.kernels.device import check_device, host_array, real_array
 from salfast.kernels.runtime import thread_count
 
 Sequences = Iterable[ArrayLike] | ArrayLike
@@ -272,10 +272,7 @@ def _set(name: str, sequences: Any) -> Any:
 
 
 def _real(name: str, value: ArrayLike | None) -> NDArray[np.float64]:
-    array = host_array(name, value, None)  # type: ignore[arg-type]
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name}: expected an array of numbers, got {value!r:.80}")
-    return array.astype(np.float64, copy=False)
+    return real_array(name, value).astype(np.float64, copy=False)
 
 
 def _table(cost: ArrayLike | None) -> NDArray[np.float64]:

@@ -40,20 +40,30 @@ def require_memory(size: int, what: str, advice: str) -> None:
 
 
 @contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A path to write to. When the block ends well, it becomes `path` in one step."""
+    draft = Path(f"{os.fspath(path)}.{secrets.token_hex(4)}.part")
+    try:
+        yield draft
+        with open(draft, "r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OutputError(path, f"cannot write results: {cause_of(error)}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+@contextlib.contextmanager
 def mapped_file(
     path: str | os.PathLike[str], shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Iterator[NDArray[Any]]:
     """An array in a .npy file, which gets its name only when the block ends well."""
-    draft = Path(f"{os.fspath(path)}.{secrets.token_hex(4)}.part")
-    try:
+    with replacing(path) as draft:
         array = np.lib.format.open_memmap(draft, "w+", dtype, shape)
         if hasattr(os, "posix_fallocate"):  # a full disk under a map would kill the process
             with open(draft, "r+b") as file:
                 os.posix_fallocate(file.fileno(), 0, draft.stat().st_size)
         yield array
         array.flush()
-        draft.replace(path)
-    except OSError as error:
-        raise OutputError(path, f"cannot write results: {cause_of(error)}") from None
-    finally:
-        draft.unlink(missing_ok=True)

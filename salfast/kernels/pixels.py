@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from salfast import _core
-from salfast.kernels.device import host_array
+from salfast.kernels.device import host_array, real_array
 from salfast.kernels.runtime import thread_count
 
 #: Codec noise in a still picture stays below this many grey levels; text and edges exceed it.
@@ -140,7 +140,5 @@ def texture_statistics(counts: ArrayLike) -> Texture:
     >>> [float(value) for value in texture_statistics([[1, 1], [0, 0]])]
     [1.0, 0.5, 0.5]
     """
-    counts = host_array("counts", counts, None)
-    if counts.dtype.kind not in "iuf":
-        raise TypeError(f"counts: expected an array of numbers, got {counts.dtype!r}")
+    counts = real_array("counts", counts)
     return Texture(*_core.texture_statistics(np.require(counts, np.float64, ["C", "A"])))

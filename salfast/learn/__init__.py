@@ -1,7 +1,30 @@
 """scikit-learn estimators, and honest evaluation."""
 
-from salfast.learn.markov import MarkovMixture
-from salfast.learn.medoids import KMedoids
-from salfast.learn.quality import cluster_quality
+from typing import TYPE_CHECKING
 
-__all__ = ["KMedoids", "MarkovMixture", "cluster_quality"]
+from salfast._lazy import on_first_use
+
+__all__ = [
+    "FMClassifier",
+    "FMRanker",
+    "FMRegressor",
+    "KMedoids",
+    "MarkovMixture",
+    "cluster_quality",
+]
+
+if TYPE_CHECKING:
+    from salfast.learn.fm import FMClassifier, FMRanker, FMRegressor
+    from salfast.learn.markov import MarkovMixture
+    from salfast.learn.medoids import KMedoids
+    from salfast.learn.quality import cluster_quality
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "fm": ["FMClassifier", "FMRanker", "FMRegressor"],
+            "markov": ["MarkovMixture"],
+            "medoids": ["KMedoids"],
+            "quality": ["cluster_quality"],
+        },
+    )

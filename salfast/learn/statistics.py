@@ -1,6 +1,6 @@
 """Correlations and comparisons, each with its uncertainty."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,3 +66,33 @@ def compare_means(samples: Sequence[NDArray[np.float64]]) -> tuple[str, float, f
     else:
         name, found = "Alexander-Govern", stats.alexandergovern(*samples)
     return name, float(found.statistic), float(found.pvalue)
+
+
+class Bootstrap:
+    """95% intervals from resampling whole groups, such as people, whose rows go together."""
+
+    def __init__(self, groups: ArrayLike, seed: int, rounds: int = 1000) -> None:
+        self._codes = np.unique(np.asarray(groups), return_inverse=True)[1]
+        self.groups = int(self._codes.max()) + 1
+        rng = np.random.default_rng(seed)
+        self._counts = rng.multinomial(
+            self.groups, np.full(self.groups, 1 / self.groups), rounds
+        ).astype(float)
+
+    def mean(self, values: ArrayLike) -> tuple[float, float, float]:
+        sums, sizes = np.bincount(self._codes, np.asarray(values, float)), np.bincount(self._codes)
+        return self._interval(
+            sums.sum() / sizes.sum(), self._counts @ sums / (self._counts @ sizes)
+        )
+
+    def of(
+        self, measure: Callable[[NDArray[np.float64]], Sequence[float]]
+    ) -> list[tuple[float, float, float]]:
+        """For each of the numbers that `measure` gives from a weight for each row."""
+        draws = np.transpose([measure(counts[self._codes]) for counts in self._counts])
+        return list(map(self._interval, measure(np.ones(len(self._codes))), draws))
+
+    def _interval(self, value: float, draws: NDArray[np.float64]) -> tuple[float, float, float]:
+        """A handful of groups gives intervals that are far too narrow, so then there is none."""
+        low, high = np.quantile(draws, [0.025, 0.975]) if self.groups >= 8 else (np.nan, np.nan)
+        return float(value), float(low), float(high)
