@@ -13,6 +13,9 @@ demo: $(VENV)/.built
 	$(BIN)/python -m salfast.trajectories.simulate demo/textbook
 	$(BIN)/salfast trajectories demo/textbook/log.csv --out demo/trajectories \
 		$(foreach file,graph roster timetable scores groups,--$(file) demo/textbook/$(file).csv)
+	$(BIN)/python -m salfast.jumps.simulate demo/course
+	$(BIN)/salfast jumps demo/course/tracking.log --out demo/jumps \
+		--lengths demo/course/lengths.csv --courses demo/course/courses.csv
 
 test: $(VENV)/.extra-test
 	$(BIN)/pytest tests --doctest-modules salfast
@@ -44,8 +47,10 @@ bench:
 	build/bench/venv/bin/pytest bench --benchmark-quiet $(ARGS)
 
 # PySceneDetect asks for the OpenCV build that needs a display; the extra has the headless one.
+# xLearn builds only with a system CMake, and its races are skipped without it.
 $(VENV)/.peers: $(VENV)/.extra-bench
 	$(PIP) --no-deps scenedetect
+	-CMAKE_POLICY_VERSION_MINIMUM=3.5 $(PIP) xlearn
 	touch $@
 
 clean:

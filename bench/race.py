@@ -11,7 +11,7 @@ from typing import NamedTuple
 from salfast import kernels
 
 PACKAGES = "salfast numpy av opencv-python-headless scikit-image scenedetect numba scipy".split()
-PACKAGES += "aeon tslearn dtaidistance tsdistances sequenzo kmedoids".split()
+PACKAGES += "aeon tslearn dtaidistance tsdistances sequenzo kmedoids myfm orjson".split()
 
 
 class Timing(NamedTuple):

@@ -50,7 +50,7 @@ def out(tmp_path):
 
 @pytest.fixture
 def browse():
-    """Opens a file in Chromium. A script error or a request to elsewhere fails the test."""
+    """Opens a local page in Chromium. A script error or a request to elsewhere fails the test."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
     from playwright.sync_api import sync_playwright
@@ -60,7 +60,12 @@ def browse():
         page, problems = browser.new_page(), []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: message.type == "error" and problems.append(message))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r))
-        yield lambda path: page.goto(path.as_uri()) and page
+        page.on(
+            "request",
+            lambda r: (
+                r.url.startswith(("file:", "data:", "http://127.0.0.1:")) or problems.append(r)
+            ),
+        )
+        yield lambda path: page.goto(path if isinstance(path, str) else path.as_uri()) and page
         browser.close()
     assert problems == []

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import salfast
-from salfast.cli import doctor, scan, trajectories
+from salfast.cli import doctor, jumps, scan, trajectories
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(scan.scan)
 app.command()(trajectories.trajectories)
+app.add_typer(jumps.app, name="jumps")
 app.command()(doctor.doctor)
 
 

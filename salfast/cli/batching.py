@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +18,15 @@ from salfast.errors import printable
 if TYPE_CHECKING:
     from salfast.batch import Outcome, Progress
 
+
+def option(metavar: str, text: str, default: str = "") -> Any:
+    return typer.Option(metavar=metavar, help=f"{text} [default: {default}]" if default else text)
+
+
+Seed = Annotated[int | None, option("N", "For samples and starts.", "0")]
+DateOrder = Annotated[str | None, option("dmy|mdy|ymd", "For dates that leave it open.")]
+Encoding = Annotated[str | None, option("NAME", "Of text files.", "UTF-8")]
+TableFormat = Annotated[str | None, option("csv|parquet", "Of the tables.", "parquet")]
 Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or globs.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The result folder. A rerun resumes.")]
 Workers = Annotated[
@@ -77,6 +86,15 @@ def stage_display() -> Iterator[Callable[[str], None]]:
         return
     due = time.monotonic() + LOG_SECONDS
     yield lambda name: print(f"{name}...", file=sys.stderr) if time.monotonic() > due else None
+
+
+def given(context: typer.Context) -> dict[str, Any]:
+    """The options that the user set. The Python call has the defaults of the others."""
+    return {k: v for k, v in context.params.items() if v not in (None, ()) and k != "as_json"}
+
+
+def dropped(counts: dict[str, int]) -> str:
+    return "".join(f", {count:,} dropped ({why})" for why, count in counts.items())
 
 
 def _describe(now: "Progress") -> str:

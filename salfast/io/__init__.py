@@ -7,7 +7,9 @@ from salfast._lazy import on_first_use
 __all__ = [
     "Frame",
     "Recording",
+    "load_clickstream",
     "load_navigation",
+    "read_clickstream",
     "read_frames",
     "read_navigation",
     "read_results",
@@ -15,6 +17,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from salfast.io.clickstream import load_clickstream, read_clickstream
     from salfast.io.navigation import load_navigation, read_navigation
     from salfast.io.results import read_results, scan_results
     from salfast.io.video import Frame, Recording, read_frames
@@ -22,6 +25,7 @@ else:
     __getattr__ = on_first_use(
         __name__,
         {
+            "clickstream": ["load_clickstream", "read_clickstream"],
             "navigation": ["load_navigation", "read_navigation"],
             "results": ["read_results", "scan_results"],
             "video": ["Frame", "Recording", "read_frames"],

@@ -82,6 +82,13 @@ class ResultFolder:
         """A path to write to. When the block ends well, it becomes the file `name` in one step."""
         return _replacing(self.path, name)
 
+    def write_report(self, page: str, plots: Mapping[str, bytes]) -> Path:
+        files = {f"report/{name}.svg": svg for name, svg in plots.items()}
+        for name, content in (files | {"report.html": page.encode()}).items():
+            with self.replacing(name) as draft:
+                draft.write_bytes(content)
+        return self.path / "report.html"
+
     def catalogue(self) -> dict[str, Entry]:
         """The latest entry of each input, in order of path."""
         entries: dict[str, Entry] = {}

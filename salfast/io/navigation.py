@@ -2,14 +2,14 @@
 
 import logging
 import os
-import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from salfast.errors import OptionError, SalfastWarning, printable
+from salfast.errors import OptionError, printable
 from salfast.io import tables, xapi
+from salfast.io.accounting import drop_rows, warn_of_dropped
 from salfast.io.tables import Source, Table
 from salfast.io.times import TimeOptions, parse_times
 
@@ -76,8 +76,7 @@ def read_navigation(
     name = printable(tables.name_of(path, "log"))
     for note in log.notes:
         logging.getLogger("salfast").warning("%s: %s", name, note)
-    if lost := [f"{count} ({why})" for why, count in log.dropped.items() if why != "empty row"]:
-        warnings.warn(f"{name}: dropped rows: {', '.join(lost)}", SalfastWarning, 2)
+    warn_of_dropped(name, log.dropped, ["empty row"])
     return log.events
 
 
@@ -133,7 +132,7 @@ def load_navigation(
             "time": times.values,
         }
     )
-    events = _drop(events, _reasons(table, unreadable, is_moodle, users is not None), dropped)
+    events = drop_rows(events, _reasons(table, unreadable, is_moodle, users is not None), dropped)
     if events.is_empty():
         raise table.error(
             f"no row is left: {', '.join(f'{n} {why}' for why, n in dropped.items() if n)}"
@@ -205,16 +204,6 @@ def _reasons(
             automatic |= pl.lit(table.text(origin).is_in(["cli", "restore"]).fill_null(False))
         reasons["done by Moodle itself"] = automatic
     return reasons
-
-
-def _drop(
-    events: pl.DataFrame, reasons: dict[str, pl.Expr], dropped: dict[str, int]
-) -> pl.DataFrame:
-    """Counts each row under the first reason that holds for it."""
-    first = pl.coalesce(pl.when(holds).then(pl.lit(why)) for why, holds in reasons.items())
-    found = events.select(why=first).to_series()
-    dropped |= dict(found.drop_nulls().value_counts().sort("why").rows())
-    return events.filter(found.is_null())
 
 
 def _oldest_first(events: pl.DataFrame, is_moodle: bool) -> pl.DataFrame:

@@ -13,7 +13,7 @@ import polars as pl
 
 import salfast
 from salfast.errors import InputError, OptionError, SalfastWarning, printable
-from salfast.io.files import AnyPath, stat_input
+from salfast.io.files import AnyPath
 from salfast.io.folder import Draft, Entry, ResultFolder
 
 EXPORT_FORMATS = ("csv", "parquet")
@@ -51,15 +51,17 @@ def write_part(draft: Draft, table: str, number: int, rows: pl.DataFrame) -> Non
 def write_study(
     folder: ResultFolder,
     tables: Mapping[str, pl.DataFrame],
-    files: Mapping[str, AnyPath],
+    sources: Mapping[str, object],
     parameters: Mapping[str, Any],
     summary: Mapping[str, Any],
     format: str,
+    files: Mapping[str, bytes] | None = None,
 ) -> None:
     """Commits the tables of an analysis of a whole study as the folder's one current result."""
+    paths = {role: path for role, path in sources.items() if isinstance(path, str | os.PathLike)}
     inputs = {}
-    for role, path in files.items():
-        status = stat_input(path)
+    for role, path in paths.items():
+        status = os.stat(path)
         inputs[role] = {
             "name": os.path.basename(path),
             "size": status.st_size,
@@ -79,7 +81,8 @@ def write_study(
     with folder.drafting(key) as draft:
         for name, table in tables.items():
             write_part(draft, name, 0, table)
-        draft.write("record.json", record)
+        for name, content in {"record.json": record, **(files or {})}.items():
+            draft.write(name, content)
     folder.log(json.loads(json.dumps(run, default=float)), [Entry(_STUDY, key)])
     folder.sweep()
     export(folder, tables, format)

@@ -1,6 +1,7 @@
 """Tables as users save them: CSV with any separator, Excel, Parquet, or a data frame."""
 
 import codecs
+import contextlib
 import csv
 import gzip
 import io
@@ -9,7 +10,7 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,6 +86,23 @@ class Table:
             raise self.error_at(doubtful, column, "could have a decimal or a thousands comma")
         return text.cast(pl.Float64, strict=False).fill_nan(None)
 
+    def filled(self, column: str) -> pl.Series:
+        if (empty := self.rows[column].is_null()).any():
+            raise self.error_at(empty, column, "is empty")
+        return self.text(column)
+
+    def one_each(self, rows: pl.DataFrame, ids: str) -> pl.DataFrame:
+        """One row for each id in the first column. Repeats must agree where both have a value."""
+        key = rows.columns[0]
+        for column in rows.columns[1:]:
+            if (
+                clash := rows.select(
+                    pl.col(column).drop_nulls().n_unique().over(key) > 1
+                ).to_series()
+            ).any():
+                raise self.error_at(clash, ids, f"has several rows that differ in {column!r}")
+        return rows.group_by(key, maintain_order=True).agg(pl.all().drop_nulls().first())
+
     @property
     def listing(self) -> str:
         names = [repr(column[:40]) for column in self.rows.columns]
@@ -115,24 +133,28 @@ def read_table(
 ) -> Table:
     """Reads a table whose header has some of the `usual` names. `what` names a data frame."""
     if not isinstance(source, str | os.PathLike):
-        return tidy(what, _frame(source, what), first_row=1)
+        return tidy(what, as_frame(source, what), first_row=1)
     return parse_table(os.fspath(source), read_bytes(source), usual, encoding)
 
 
-def read_bytes(path: AnyPath) -> bytes:
-    """A file's content, unpacked if its name ends in .gz."""
-    too_large = InputError(path, f"larger than the limit of {MAX_BYTES >> 30} GB: split it")
-    if stat_input(path).st_size > MAX_BYTES:
-        raise too_large
+@contextlib.contextmanager
+def opened(path: AnyPath) -> Iterator[io.BufferedIOBase]:
+    """A file to read, unpacked if its name ends in .gz. What goes wrong is an `InputError`."""
+    stat_input(path)
     try:
         with (gzip.open if os.fspath(path).lower().endswith(".gz") else open)(path, "rb") as file:
-            content = io.BytesIO()
-            while content.write(file.read(1 << 24)):
-                if content.tell() > MAX_BYTES:
-                    raise too_large
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(path, cause_of(error)) from None
-    return content.getvalue()
+
+
+def read_bytes(path: AnyPath) -> bytes:
+    content, size = io.BytesIO(), stat_input(path).st_size
+    with opened(path) as file:
+        while (size := max(size, content.tell())) <= MAX_BYTES:
+            if not content.write(file.read(1 << 24)):
+                return content.getvalue()
+    raise InputError(path, f"larger than the limit of {MAX_BYTES >> 30} GB: split it")
 
 
 def decode(path: str, content: bytes, encoding: str | None) -> str:
@@ -247,7 +269,7 @@ def _named(cells: pl.DataFrame, header: Sequence[str | None]) -> pl.DataFrame:
     return cells.select(pl.when(~repeated).then(pl.all()).name.keep())
 
 
-def _frame(frame: Any, what: str) -> pl.DataFrame:
+def as_frame(frame: Any, what: str) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame):
         return frame
     if not hasattr(frame, "isna"):

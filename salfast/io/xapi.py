@@ -18,38 +18,38 @@ def parse_json(path: str, text: str) -> tuple[Table, dict[str, int]]:
 
     Statements become the columns user, page and time. Other records keep their keys.
     """
-    records = list(_records(text))
+    records = list(records_in(text))
     objects = [record for record in records if isinstance(record, dict)]
     dropped = {"not a JSON object": len(records) - len(objects)}
     if not objects:
         raise InputError(path, "not valid JSON, or it holds no records")
     if any("actor" in record and "verb" in record for record in objects[:100]):
-        voided = {_at(s, "object", "id") for s in objects if _at(s, "verb", "id") == _VOIDED} - {
-            None
-        }
+        voided = {
+            text_at(s, "object", "id") for s in objects if text_at(s, "verb", "id") == _VOIDED
+        } - {None}
         kept, seen = [], set[str | None]()
         for statement in objects:
-            identifier, reason = _at(statement, "id"), None
-            if identifier in voided or _at(statement, "verb", "id") == _VOIDED:
+            identifier, reason = text_at(statement, "id"), None
+            if identifier in voided or text_at(statement, "verb", "id") == _VOIDED:
                 reason = "voided"
             elif identifier and identifier in seen:
                 reason = "repeated statement"
-            elif _at(statement, "object", "objectType") not in (None, "Activity"):
+            elif text_at(statement, "object", "objectType") not in (None, "Activity"):
                 reason = "not about an activity"
             seen.add(identifier)
             if reason:
                 dropped[reason] = dropped.get(reason, 0) + 1
             else:
-                kept.append(_row(statement))
+                kept.append(row_of(statement))
         objects = kept
     names = list(dict.fromkeys(key for record in objects for key in record))[:1000]
     columns = [
-        pl.Series(name, [_at(record, name) for record in objects], pl.String) for name in names
+        pl.Series(name, [text_at(record, name) for record in objects], pl.String) for name in names
     ]
     return tidy(path, pl.DataFrame(columns), first_row=1), dropped
 
 
-def _records(text: str) -> Iterator[Any]:
+def records_in(text: str) -> Iterator[Any]:
     """From one document, or from one on each line. A line that is not JSON gives None."""
     try:
         documents = [json.loads(text)]
@@ -70,17 +70,17 @@ def _loads(line: str) -> Any:
         return None
 
 
-def _row(statement: dict[str, Any]) -> dict[str, Any]:
+def row_of(statement: dict[str, Any]) -> dict[str, Any]:
     identifiers = ("account", "name"), ("mbox",), ("mbox_sha1sum",), ("openid",)
-    user = next(filter(None, (_at(statement, "actor", *keys) for keys in identifiers)), None)
+    user = next(filter(None, (text_at(statement, "actor", *keys) for keys in identifiers)), None)
     return {
         "user": user and user.removeprefix("mailto:"),
-        "page": _at(statement, "object", "id"),
-        "time": _at(statement, "timestamp") or _at(statement, "stored"),
+        "page": text_at(statement, "object", "id"),
+        "time": text_at(statement, "timestamp") or text_at(statement, "stored"),
     }
 
 
-def _at(value: Any, *keys: str) -> str | None:
+def text_at(value: Any, *keys: str) -> str | None:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     if value is None or isinstance(value, dict | list):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -70,9 +69,8 @@ def analyse(
 
         stage("writing")
         parameters = {"algorithm": ALGORITHM, **dataclasses.asdict(settings)}
-        files = {k: v for k, v in sources.items() if isinstance(v, str | os.PathLike)}
         summary = findings.summary | {"notes": findings.notes}
-        results.write_study(folder, findings.tables, files, parameters, summary, format)
+        results.write_study(folder, findings.tables, sources, parameters, summary, format)
         findings.report = write_report(folder, findings)
     return findings
 

@@ -48,11 +48,6 @@ def write_report(folder: ResultFolder, findings: Findings) -> Path:
             ),
         },
     )
-    for name, content in {f"report/{name}.svg": svg for name, svg in figures.items()}.items():
-        with folder.replacing(name) as draft:
-            draft.write_bytes(content)
     if "lessons" not in figures:  # from an earlier run
         (folder.path / "report/lessons.svg").unlink(missing_ok=True)
-    with folder.replacing("report.html") as draft:
-        draft.write_bytes(page.encode())
-    return folder.path / "report.html"
+    return folder.write_report(page, figures)

@@ -36,7 +36,7 @@ def read_roster(source: Source, encoding: str | None) -> pl.DataFrame:
     table = read_table(source, [*_ID, *_CLASS, *_TEACHER, *_ROLE], "roster", encoding)
     roster = pl.DataFrame(
         {
-            "user": _filled(table, table.require("user", _ID)),
+            "user": table.filled(table.require("user", _ID)),
             "class": _optional(table, table.find("class", _CLASS)),
             "teacher": _optional(table, table.find("teacher", _TEACHER)),
             "is_staff": _is_staff(table),
@@ -58,7 +58,7 @@ def read_timetable(source: Source, times: TimeOptions, encoding: str | None) -> 
     """class (null for every class), teacher, start and end."""
     table = read_table(source, [*_CLASS, *_START, *_END], "timetable", encoding)
     classes = table.find("class", _CLASS)
-    lessons = {"class": _filled(table, classes) if classes else _optional(table, None)}
+    lessons = {"class": table.filled(classes) if classes else _optional(table, None)}
     lessons["teacher"] = _optional(table, table.find("teacher", _TEACHER))
     for name, usual in (("start", _START), ("end", _END)):
         column = table.require(name, usual)
@@ -75,7 +75,7 @@ def read_scores(source: Source, encoding: str | None) -> pl.DataFrame:
     table = read_table(source, _ID, "scores", encoding)
     ids = table.require("user", _ID)
     labels = table.candidates([*_ID, *_CLASS, *_TEACHER, *_ROLE])
-    scores = [_filled(table, ids).alias("user")]
+    scores = [table.filled(ids).alias("user")]
     for column in table.rows.columns:
         if (
             column in labels
@@ -93,7 +93,7 @@ def read_scores(source: Source, encoding: str | None) -> pl.DataFrame:
             scores.append(numbers)
     if len(scores) == 1:
         raise table.error(f"no column of numbers among {table.listing}")
-    return _one_each(table, pl.DataFrame(scores), ids)
+    return table.one_each(pl.DataFrame(scores), ids)
 
 
 def read_groups(source: Source, encoding: str | None) -> pl.DataFrame:
@@ -101,16 +101,10 @@ def read_groups(source: Source, encoding: str | None) -> pl.DataFrame:
     table = read_table(source, [*_ID, *_GROUP], "groups", encoding)
     sessions = table.find("session", SESSION)
     ids = sessions or table.require("session or user", _ID)
-    groups = {"session" if sessions else "user": _filled(table, ids)}
-    return _one_each(
-        table, pl.DataFrame(groups | {"group": table.text(table.require("group", _GROUP))}), ids
+    groups = {"session" if sessions else "user": table.filled(ids)}
+    return table.one_each(
+        pl.DataFrame(groups | {"group": table.text(table.require("group", _GROUP))}), ids
     )
-
-
-def _filled(table: Table, column: str) -> pl.Series:
-    if (empty := table.rows[column].is_null()).any():
-        raise table.error_at(empty, column, "is empty")
-    return table.text(column)
 
 
 def _optional(table: Table, column: str | None) -> pl.Series:
@@ -133,14 +127,3 @@ def _is_staff(table: Table) -> pl.Series:
     if unknown and column:
         raise table.error_at(roles.is_in(unknown), column, "is no known role: use pupil or teacher")
     return roles.replace_strict(kinds)
-
-
-def _one_each(table: Table, rows: pl.DataFrame, ids: str) -> pl.DataFrame:
-    """One row for each id in the first column. Repeated rows must agree where both have a value."""
-    key = rows.columns[0]
-    for column in rows.columns[1:]:
-        if (
-            clash := rows.select(pl.col(column).drop_nulls().n_unique().over(key) > 1).to_series()
-        ).any():
-            raise table.error_at(clash, ids, f"has several rows that differ in {column!r}")
-    return rows.group_by(key, maintain_order=True).agg(pl.all().drop_nulls().first())

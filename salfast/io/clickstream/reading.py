@@ -1,0 +1,188 @@
+"""From files to one table of video events, with an account of every line."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from salfast.errors import InputError
+from salfast.io import tables, xapi
+from salfast.io.accounting import drop_rows, warn_of_dropped
+from salfast.io.clickstream import records
+from salfast.io.clickstream.repairs import VIEWING, repair
+from salfast.io.navigation import SESSION, TIME, USER
+from salfast.io.tables import Source, Table
+from salfast.io.times import TimeOptions, parse_times
+
+VIDEO = "video", "video id", "lecture", "lecture id", "media id", "item id"
+COURSE = "course", "course id", "course name"
+LENGTH = "length", "video length", "duration", "video duration", "seconds"
+_ACTION = "action", "event type", "event", "event name", "verb", "type"
+_POSITION = "position", "old time", "from", "time from", "prev time", "current time", "video time"
+_TARGET = "target", "new time", "to", "time to", "seek to"
+_RATE = "rate", "playback rate", "speed", "new speed"
+_COLUMNS = [*VIEWING, "time", "action", "position", "target"]
+_ONE_DOCUMENT = re.compile(rb'\[\s*\{|\{\s*\n|\{"statements"')
+_JSON_LINES = re.compile(rb'\A\{|^[^"\n]{0,200}\{".*\}\r?$', re.MULTILINE)  # perhaps after a prefix
+_CHUNK_BYTES, _LONGEST_LINE, _BATCH_ROWS = 4 << 20, 64 << 20, 30_000
+
+
+@dataclass(frozen=True)
+class Clickstream:
+    events: pl.DataFrame
+    """user, course, video, time, action, position, target: by viewing, and oldest first."""
+    lengths: pl.DataFrame
+    """video and length, where the log states it."""
+    dropped: dict[str, int]
+    repaired: dict[str, int]
+
+
+def read_clickstream(path: Source | Sequence[Source], **options: str | None) -> pl.DataFrame:
+    """The events of `load_clickstream`. Video events that were dropped are a `SalfastWarning`."""
+    found = load_clickstream(path, **options)
+    warn_of_dropped(tables.name_of(path, "log"), found.dropped, ("empty row", "not a video event"))
+    return found.events
+
+
+def load_clickstream(
+    path: Source | Sequence[Source], *, date_order: str | None = None, encoding: str | None = None
+) -> Clickstream:
+    """Reads Open edX events, xAPI, Caliper or plain tables: a file, a folder, or several.
+
+    `action` is play, pause, seek, stop, load, complete, speed or heartbeat. A seek goes from
+    `position` to `target`, in seconds. Times are in UTC, if they state a zone.
+    """
+    dropped, parts, times = Counter[str](), [], TimeOptions(date_order)
+    for source in _sources(path):
+        for part in _parts(source, times, encoding, dropped):
+            parts.append(
+                _usable(part, dropped).cast(dict.fromkeys([*VIEWING, "action"], pl.Categorical))
+            )
+    count = sum(map(len, parts))
+    if not count:
+        lines = ", ".join(f"{n:,} {why}" for why, n in dropped.items() if n) or "nothing"
+        raise InputError(tables.name_of(path, "log"), f"no video events; it has {lines}")
+
+    events = pl.concat(parts)
+    parts.clear()
+    # Sorting the few distinct viewings by name, and the events by number, is far quicker.
+    viewings = events.select(VIEWING).unique().sort(VIEWING).with_row_index("number")
+    events = events.join(viewings, VIEWING, nulls_equal=True, maintain_order="left")
+    events = events.sort("number", "time", maintain_order=True).drop("number")
+    same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in _COLUMNS)
+    events = events.filter(~same)  # rotated logs overlap, and clients send again
+    dropped["repeated"] = count - len(events)
+    events, repaired = repair(events)
+    lengths = events.group_by("video").agg(pl.col("length").median()).drop_nulls()
+    as_text: dict[Any, Any] = {pl.Categorical: pl.String}
+    return Clickstream(
+        events.select(_COLUMNS).cast(as_text),
+        lengths.cast(as_text).sort("video"),
+        dict(+dropped),
+        repaired,
+    )
+
+
+def _sources(path: Source | Sequence[Source]) -> Iterator[Source]:
+    for source in path if isinstance(path, list | tuple) else [path]:
+        if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+            files = (
+                file
+                for file in sorted(Path(source).rglob("*"))
+                if file.is_file() and file.stat().st_size
+            )
+            yield from (
+                f
+                for f in files
+                if not f.name.startswith(".")
+                and {".log", ".json", ".jsonl", ".ndjson", ".csv", ".parquet"}
+                & {s.lower().split("-")[0] for s in f.suffixes}
+            )
+        else:
+            yield source
+
+
+def _parts(
+    source: Source, times: TimeOptions, encoding: str | None, dropped: Counter[str]
+) -> Iterator[pl.DataFrame]:
+    if isinstance(source, str | os.PathLike):
+        with tables.opened(source) as file:
+            head = file.read(1 << 16).lstrip(b"\xef\xbb\xbf \r\n\t")
+            file.seek(0)
+            if _ONE_DOCUMENT.match(head):
+                text = tables.decode(os.fspath(source), tables.read_bytes(source), encoding)
+                yield records.frame(records.rows_of_records(xapi.records_in(text), dropped))
+                return
+            if _JSON_LINES.search(head):
+                rows: records.Rows = []
+                while chunk := file.read(_CHUNK_BYTES) + (rest := file.readline(_LONGEST_LINE)):
+                    if len(rest) == _LONGEST_LINE:
+                        raise InputError(source, f"a line is longer than {_LONGEST_LINE >> 20} MB")
+                    rows += records.rows_of_lines(chunk, dropped)
+                    if len(rows) > _BATCH_ROWS * records.WIDTH:
+                        yield records.frame(rows)
+                        rows = []
+                yield records.frame(rows)
+                return
+    usual = [*USER, *VIDEO, *COURSE, *TIME, *_ACTION, *_POSITION, *_TARGET]
+    yield _plain(tables.read_table(source, usual, "log", encoding), times, dropped)
+
+
+def _plain(table: Table, times: TimeOptions, dropped: Counter[str]) -> pl.DataFrame:
+    def numbers(role: str, usual: Sequence[str]) -> pl.Expr:
+        """Where a table has several such columns, each kind of event fills its own."""
+        return pl.coalesce(
+            *(table.floats(column) for column in table.candidates(usual)), pl.lit(None, pl.Float64)
+        ).alias(role)
+
+    table.require("position", [*_POSITION, *_TARGET])
+    course, clock = table.find("course", COURSE), table.require("time", TIME)
+    names = table.text(table.require("action", _ACTION)).str.to_lowercase()
+    events = pl.select(
+        table.text(table.require("user", [*USER, *SESSION])).alias("user"),
+        (pl.lit(table.text(course)) if course else pl.lit(None, pl.String)).alias("course"),
+        table.text(table.require("video", VIDEO)).alias("video"),
+        parse_times(table, clock, times).values.alias("time"),
+        names.replace_strict(records.ACTIONS, default=None, return_dtype=pl.String).alias("action"),
+        *(
+            numbers(*role)
+            for role in (
+                ("position", _POSITION),
+                ("target", _TARGET),
+                ("length", LENGTH[:2] + LENGTH[3:4]),
+                ("rate", _RATE),
+            )
+        ),
+    )
+    if not table.candidates(_TARGET):  # a log of destinations only
+        is_seek = pl.col("action") == "seek"
+        events = events.with_columns(
+            position=pl.when(~is_seek).then("position"), target=pl.when(is_seek).then("position")
+        )
+    dropped["empty row"] += table.empty_rows
+    events = drop_rows(events, {"not a video event": pl.col("action").is_null()}, dropped)
+    trend = events.select(pl.col("time").to_physical().diff().over("user").sign().sum()).item()
+    return events.reverse() if trend < 0 else events
+
+
+def _usable(events: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
+    seconds, positive, text = (
+        pl.col("position", "target"),
+        pl.col("length", "rate"),
+        pl.col(VIEWING),
+    )
+    events = events.with_columns(
+        pl.when(seconds.is_between(0, 1e6)).then(seconds).name.keep(),
+        pl.when(positive.is_between(0, 1e6, "right")).then(positive).name.keep(),
+        pl.when(text != "").then(text).name.keep(),
+    )
+    reasons = {f"no {name}": pl.col(name).is_null() for name in ("user", "video", "time")}
+    reasons["seek without a destination"] = (pl.col("action") == "seek") & pl.col(
+        "target"
+    ).is_null()
+    return drop_rows(events, reasons, dropped)
