@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from salfast.jumps import simulate as online
 from salfast.scan import scan
 from salfast.trajectories import simulate
 
@@ -24,6 +25,7 @@ def test_example(name, tmp_path, monkeypatch):
     Path("recordings").mkdir()
     scan(clips.write("recordings/lesson.mp4", clips.moving(30)), "out")
     simulate.textbook(1, 2).write(tmp_path)
+    online.tracking_log(online.course(users=10)["log"]).write_ndjson("tracking.log")
     names = {}
     exec(EXAMPLES[name], names)
     assert not getattr(names.get("outcome"), "failed", None)

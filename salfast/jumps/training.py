@@ -115,6 +115,7 @@ class Basis:
             alpha=15,
             alpha_linear=30,
             learning_rate=0.2,
+            init_scale=0.1,
             random_state=self.setup.seed,
         )
         return model.fit(self.encoder.matrix(rows.columns, rows.values, without), rows.chosen)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from salfast.kernels import distances, pixels, runtime
+from salfast.kernels import distances, fm, pixels, runtime
 
 
 def failing_kernels(isa: str) -> list[str]:
@@ -25,6 +25,8 @@ def failing_kernels(isa: str) -> list[str]:
     apart = table[np.ix_(values, values)]
     longer, shorter = np.maximum.outer(lengths, lengths), np.minimum.outer(lengths, lengths)
     edits = shorter * np.minimum(apart, 4) + (longer - shorter) * 2
+    X, w, V = rng.random((9, 30)), rng.random(30), rng.random((30, 19))
+    scores = 1 + X @ w + ((X @ V) ** 2 - X**2 @ V**2).sum(axis=1) / 2
     with runtime.using_isa(isa):
         results: dict[str, tuple[NDArray[Any], NDArray[Any]]] = {
             "dtw_matrix": (distances.dtw_matrix(constant), apart * longer),
@@ -32,6 +34,7 @@ def failing_kernels(isa: str) -> list[str]:
                 distances.dtw_matrix(constant, window=2, dtype="float32"),
                 apart * longer,
             ),
+            "fm_score": (fm.fm_score(X, 1, w, V), scores),
             "edit_matrix": (distances.edit_matrix(constant, cost=table, indel=2), edits),
             "hausdorff_matrix": (distances.hausdorff_matrix(constant, cost=table), apart),
             "frame_difference": (pixels.frame_difference(frames), gaps.mean((1, 2))),

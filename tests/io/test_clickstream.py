@@ -148,7 +148,9 @@ def test_a_table_of_destinations_only(load):
         "a;1;1700000005;quiz;;",
     ]
     found = load(*rows)
-    assert (moves(found)[1], found.dropped) == (("seek", 16.5, 3), {"not a video event": 1})
+    assert (moves(found)[1], found.dropped) == (("seek", 16.5, 3), {"unknown action 'quiz'": 1})
+    header = "user,video,time,event,current_time,prev_time"
+    assert moves(load(header, "a,1,5,Video seek,3,40")) == [("seek", 40, 3)]
 
 
 def test_every_container_gives_the_same_events(tmp_path, monkeypatch):

@@ -23,7 +23,9 @@ VIDEO = "video", "video id", "lecture", "lecture id", "media id", "item id"
 COURSE = "course", "course id", "course name"
 LENGTH = "length", "video length", "duration", "video duration", "seconds"
 _ACTION = "action", "event type", "event", "event name", "verb", "type"
-_POSITION = "position", "old time", "from", "time from", "prev time", "current time", "video time"
+_ORIGIN = "old time", "from", "time from", "seek from", "prev time"
+_CURRENT = "position", "current time", "video time"
+_POSITION = *_ORIGIN, *_CURRENT
 _TARGET = "target", "new time", "to", "time to", "seek to"
 _RATE = "rate", "playback rate", "speed", "new speed"
 _COLUMNS = [*VIEWING, "time", "action", "position", "target"]
@@ -134,38 +136,39 @@ def _parts(
 
 
 def _plain(table: Table, times: TimeOptions, dropped: Counter[str]) -> pl.DataFrame:
-    def numbers(role: str, usual: Sequence[str]) -> pl.Expr:
+    def numbers(usual: Sequence[str]) -> pl.Expr:
         """Where a table has several such columns, each kind of event fills its own."""
-        return pl.coalesce(
-            *(table.floats(column) for column in table.candidates(usual)), pl.lit(None, pl.Float64)
-        ).alias(role)
+        return pl.coalesce(*map(table.floats, table.candidates(usual)), pl.lit(None, pl.Float64))
 
-    table.require("position", [*_POSITION, *_TARGET])
-    course, clock = table.find("course", COURSE), table.require("time", TIME)
-    names = table.text(table.require("action", _ACTION)).str.to_lowercase()
+    table.require("position", [*_CURRENT, *_ORIGIN, *_TARGET])
+    course, names = table.find("course", COURSE), table.text(table.require("action", _ACTION))
+    known = {tables.plain(name): action for name, action in records.ACTIONS.items()}
+    actions = {
+        name: known.get(tables.plain(name).removeprefix("video"))
+        for name in names.drop_nulls().unique()
+    }
+    action = pl.lit(names.replace_strict(actions, default=None, return_dtype=pl.String))
+    # Without a column of targets, a seek's position is where it went.
+    has_targets, is_seek = bool(table.candidates(_TARGET)), action == "seek"
     events = pl.select(
-        table.text(table.require("user", [*USER, *SESSION])).alias("user"),
-        (pl.lit(table.text(course)) if course else pl.lit(None, pl.String)).alias("course"),
-        table.text(table.require("video", VIDEO)).alias("video"),
-        parse_times(table, clock, times).values.alias("time"),
-        names.replace_strict(records.ACTIONS, default=None, return_dtype=pl.String).alias("action"),
-        *(
-            numbers(*role)
-            for role in (
-                ("position", _POSITION),
-                ("target", _TARGET),
-                ("length", LENGTH[:2] + LENGTH[3:4]),
-                ("rate", _RATE),
-            )
-        ),
+        user=table.text(table.require("user", [*USER, *SESSION])),
+        course=table.text(course) if course else pl.lit(None, pl.String),
+        video=table.text(table.require("video", VIDEO)),
+        time=parse_times(table, table.require("time", TIME), times).values,
+        action=action,
+        position=pl.when(is_seek)
+        .then(numbers(_POSITION if has_targets else _ORIGIN))
+        .otherwise(numbers([*_CURRENT, *_ORIGIN])),
+        target=pl.when(is_seek).then(numbers(_TARGET if has_targets else _CURRENT)),
+        length=numbers(["length", "video length", "video duration"]),
+        rate=numbers(_RATE),
     )
-    if not table.candidates(_TARGET):  # a log of destinations only
-        is_seek = pl.col("action") == "seek"
-        events = events.with_columns(
-            position=pl.when(~is_seek).then("position"), target=pl.when(is_seek).then("position")
-        )
     dropped["empty row"] += table.empty_rows
-    events = drop_rows(events, {"not a video event": pl.col("action").is_null()}, dropped)
+    # A table's own word for a seek must not vanish among the harmless drops.
+    unknown = names.filter(events["action"].is_null()).drop_nulls().alias("name").value_counts()
+    common = unknown.sort("count", "name", descending=[True, False])["name"][:5]
+    reasons = {f"unknown action {name[:40]!r}": pl.lit(names == name) for name in common}
+    events = drop_rows(events, reasons | {"unknown action": pl.col("action").is_null()}, dropped)
     trend = events.select(pl.col("time").to_physical().diff().over("user").sign().sum()).item()
     return events.reverse() if trend < 0 else events
 

@@ -22,6 +22,7 @@ from salfast.learn.fm.problem import Floats, Machine, Problem, Scaling, canonica
 
 _ITERATIONS = {"sgd": 30, "adagrad": 30, "als": 30, "mcmc": 100}
 _RATES = {"sgd": 0.03, "adagrad": 0.1}
+_SCALES = {"sgd": 0.015, "adagrad": 0.015, "als": 0.1, "mcmc": 0.1}
 _INTEGER, _REAL = (int, np.integer), (int, float, np.integer, np.floating)
 
 
@@ -44,7 +45,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
         alpha: float = 8.0,
         alpha_linear: float = 2.0,
         learning_rate: float | None = None,
-        init_scale: float = 0.1,
+        init_scale: float | None = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
@@ -100,7 +101,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
             "validation_fraction",
         ):
             value, kind = getattr(self, name), _INTEGER if "iter" in name else _REAL
-            if value is None and name in ("max_iter", "learning_rate"):
+            if value is None and name in ("max_iter", "learning_rate", "init_scale"):
                 continue
             most = 1 if name == "validation_fraction" else np.inf
             if not 0 <= check_scalar(value, name, kind) < most or not (value or "alpha" in name):
@@ -165,7 +166,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
         if not resume:
             # With many features to a row, factors start smaller, or their pairs would swamp all.
             squares = np.average(problem.X.power(2).sum(axis=1), weights=problem.weights)
-            spread = self.init_scale / np.sqrt(max(squares / 2, 1))
+            spread = (self.init_scale or _SCALES[self.solver]) / np.sqrt(max(squares / 2, 1))
             factors = rng.normal(0, spread, (problem.X.shape[1], self.rank))
             self._descent = Descent.start(factors) if _descends(self) else None
         if self._descent:
@@ -295,7 +296,7 @@ class FMRanker(_FactorizationMachine):
         alpha: float = 2.0,
         alpha_linear: float = 2.0,
         learning_rate: float | None = None,
-        init_scale: float = 0.1,
+        init_scale: float | None = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
