@@ -1,6 +1,8 @@
 """The errors that users are expected to meet. Each message is one line and names its cause."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 
 
 class SalfastError(Exception):
@@ -52,3 +54,12 @@ def printable(path: str) -> str:
 def cause_of(error: Exception) -> str:
     """The system's or FFmpeg's words for an error, without its number or path."""
     return str(getattr(error, "strerror", None) or error).lower()
+
+
+@contextlib.contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns the system's refusals into an `OutputError` that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(path, f"cannot write results: {cause_of(error)}") from None

@@ -12,7 +12,7 @@ from pathlib import Path
 from salfast import kernels
 from salfast.batch import inputs as finding
 from salfast.batch.job import Analysis, Ending, carry_out, entry_for
-from salfast.batch.workers import in_workers, throttled
+from salfast.batch.workers import Work, in_workers, throttled
 from salfast.errors import InputError, OptionError, printable
 from salfast.io.files import AnyPath
 from salfast.io.folder import Entry, ResultFolder
@@ -130,7 +130,7 @@ def _plan(
 
 
 def _process(
-    work: Callable[[Entry, int, Callable[[float], None]], Ending],
+    work: Work,
     pending: list[Entry],
     cores: int,
     outcome: Outcome,

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from salfast.errors import InputError, OutputError, cause_of
+from salfast.errors import InputError, OutputError, writing
 from salfast.io.files import AnyPath
 
 FORMAT = 1
@@ -36,15 +36,6 @@ class Entry:
     settings: str = ""
     """A digest of the parameters."""
     error: str | None = None
-
-
-@contextlib.contextmanager
-def writing(path: AnyPath) -> Iterator[None]:
-    """Turns the system's refusals into an `OutputError` that names `path`."""
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(path, f"cannot write results: {cause_of(error)}") from None
 
 
 class ResultFolder:

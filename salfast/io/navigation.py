@@ -4,14 +4,13 @@ import logging
 import os
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
 from salfast.errors import OptionError, printable
 from salfast.io import tables, xapi
 from salfast.io.accounting import drop_rows, warn_of_dropped
 from salfast.io.tables import Source, Table
-from salfast.io.times import TimeOptions, parse_times
+from salfast.io.times import TimeOptions, parse_times, trend
 
 #: The usual names of each column, likeliest first. Case, spaces and punctuation do not count.
 USER = (
@@ -208,9 +207,8 @@ def _reasons(
 
 def _oldest_first(events: pl.DataFrame, is_moodle: bool) -> pl.DataFrame:
     """Only the file's direction tells the order of events that have the same time."""
-    steps = events.select(pl.col("time").to_physical().diff().over("user", "session"))
-    trend = np.nansum(np.sign(steps.to_series().to_numpy()))
-    return events.reverse() if trend < 0 or (trend == 0 and is_moodle) else events
+    steps = trend(events, "user", "session")
+    return events.reverse() if steps < 0 or (steps == 0 and is_moodle) else events
 
 
 def _in_sessions(events: pl.DataFrame, gap: float | None) -> pl.DataFrame:

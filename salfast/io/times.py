@@ -86,6 +86,11 @@ def parse_times(table: Table, column: str, options: TimeOptions) -> Times:
     return Times(text.replace_strict(distinct, found.values, default=None), found.notes)
 
 
+def trend(events: pl.DataFrame, *keys: str) -> int:
+    """Steps forward in `time` less steps back, among rows with the same `keys`."""
+    return int(events.select(pl.col("time").to_physical().diff().over(keys).sign().sum()).item())
+
+
 def _date_column(table: Table, time_column: str) -> str | None:
     """The column of dates, if `time_column` has times of day alone."""
     date = table.find("date", _DATE)

@@ -34,7 +34,7 @@ def create_app(
         suggester.crowd.totals[a:b].sum()
         for a, b in zip(suggester.segments.firsts, suggester.segments.firsts[1:-1], strict=False)
     ]
-    videos = [
+    videos: list[dict[str, Any]] = [
         {
             "id": video,
             "length": suggester.length_of(video),
@@ -43,7 +43,7 @@ def create_app(
         }
         for video, count in zip(suggester.videos, jumps, strict=True)
     ]
-    videos.sort(key=lambda video: (not video["file"], -int(str(video["jumps"]))))
+    videos.sort(key=lambda video: (not video["file"], -video["jumps"]))
     page = render(
         __package__,
         "player.html",

@@ -55,9 +55,7 @@ def fm_sums(
     X: Matrix, w0: float, w: ArrayLike, V: ArrayLike, threads: int | None = None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """`fm_score` and `X @ V`, in one pass."""
-    parts, w, V = _operands("X", X, w, V)
-    sums = np.empty((len(parts[0]) - 1, V.shape[1]), V.dtype)
-    return _core.fm_score(parts, _scalar(w0), w, V, sums, thread_count(threads)), sums
+    return _sums(*_operands("X", X, w, V), _scalar(w0), threads)
 
 
 class FMCandidates:
@@ -83,7 +81,7 @@ class FMCandidates:
     ) -> None:
         parts, weights, factors = _operands("candidates", candidates, w, V, follow_V=True)
         self._machine = weights.copy(), factors.copy()
-        own, sums = self._sums(parts, _scalar(w0), threads)
+        own, sums = _sums(parts, *self._machine, _scalar(w0), threads)
         self._count, block = len(own), _core.CANDIDATE_BLOCK
         self._used = np.zeros(len(weights), bool)
         self._used[_nonzero_columns(parts)] = True
@@ -95,7 +93,7 @@ class FMCandidates:
     def rank(self, contexts: Matrix, k: int = 10, *, threads: int | None = None) -> Ranking:
         """The best k candidates, or all if there are fewer, for each row of `contexts`."""
         parts, _, _ = _operands("contexts", contexts, *self._machine, follow_V=True)
-        own, sums = self._sums(parts, 0.0, threads)
+        own, sums = _sums(parts, *self._machine, 0.0, threads)
         if self._used[_nonzero_columns(parts)].any():
             raise ValueError("contexts: expected other columns than the candidates use")
         if isinstance(k, int | np.integer) and not isinstance(k, bool):
@@ -103,13 +101,6 @@ class FMCandidates:
             require_memory(len(own) * k * 40, "the ranking", "ask for fewer")
         indices, negated = _core.fm_rank(sums, self._blocks, self._count, k, thread_count(threads))
         return Ranking(indices, own[:, None] - negated)
-
-    def _sums(
-        self, parts: Parts, bias: float, threads: int | None
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        w, V = self._machine
-        sums = np.empty((len(parts[0]) - 1, V.shape[1]), V.dtype)
-        return _core.fm_score(parts, bias, w, V, sums, thread_count(threads)), sums
 
 
 def fm_rank(
@@ -135,6 +126,13 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, values: ArrayLike = 0) -> 
     array = memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
     array[...] = values
     return array
+
+
+def _sums(
+    parts: Parts, w: NDArray[Any], V: NDArray[Any], bias: float, threads: int | None
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    sums = np.empty((len(parts[0]) - 1, V.shape[1]), V.dtype)
+    return _core.fm_score(parts, bias, w, V, sums, thread_count(threads)), sums
 
 
 def _nonzero_columns(parts: Parts) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from salfast.errors import OutputError, cause_of
+from salfast.errors import writing
 
 
 def memory_limit() -> float:
@@ -44,12 +44,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A path to write to. When the block ends well, it becomes `path` in one step."""
     draft = Path(f"{os.fspath(path)}.{secrets.token_hex(4)}.part")
     try:
-        yield draft
-        with open(draft, "r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise OutputError(path, f"cannot write results: {cause_of(error)}") from None
+        with writing(path):
+            yield draft
+            with open(draft, "r+b") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()

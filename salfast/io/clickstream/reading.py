@@ -17,7 +17,7 @@ from salfast.io.clickstream import records
 from salfast.io.clickstream.repairs import VIEWING, repair
 from salfast.io.navigation import SESSION, TIME, USER
 from salfast.io.tables import Source, Table
-from salfast.io.times import TimeOptions, parse_times
+from salfast.io.times import TimeOptions, parse_times, trend
 
 VIDEO = "video", "video id", "lecture", "lecture id", "media id", "item id"
 COURSE = "course", "course id", "course name"
@@ -169,8 +169,7 @@ def _plain(table: Table, times: TimeOptions, dropped: Counter[str]) -> pl.DataFr
     common = unknown.sort("count", "name", descending=[True, False])["name"][:5]
     reasons = {f"unknown action {name[:40]!r}": pl.lit(names == name) for name in common}
     events = drop_rows(events, reasons | {"unknown action": pl.col("action").is_null()}, dropped)
-    trend = events.select(pl.col("time").to_physical().diff().over("user").sign().sum()).item()
-    return events.reverse() if trend < 0 else events
+    return events.reverse() if trend(events, "user") < 0 else events
 
 
 def _usable(events: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:

@@ -41,11 +41,10 @@ def repair(events: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     equal = (is_seek & (position == target)).fill_null(False)
     day = pl.col("time").dt.date()
     doubled = equal & (equal.sum().over("user", day) * 2 > is_seek.sum().over("user", day))
-    events = events.with_columns(
-        unknown=is_seek & position.is_null() | doubled
-        if events.select(equal.any()).item()
-        else is_seek & position.is_null()
-    )
+    unknown = is_seek & position.is_null()
+    if events.select(equal.any()).item():  # most logs have none, and are spared the windows
+        unknown |= doubled
+    events = events.with_columns(unknown=unknown)
     counts = {"stale position after a seek": int(events["stale"].sum())}
     if events["unknown"].any():
         after = pl.when(is_seek).then(target).otherwise(position)

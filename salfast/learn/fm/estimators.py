@@ -23,6 +23,7 @@ from salfast.learn.fm.problem import Floats, Machine, Problem, Scaling, canonica
 _ITERATIONS = {"sgd": 30, "adagrad": 30, "als": 30, "mcmc": 100}
 _RATES = {"sgd": 0.03, "adagrad": 0.1}
 _SCALES = {"sgd": 0.015, "adagrad": 0.015, "als": 0.1, "mcmc": 0.1}
+_PARTS = {"_scaling": Scaling, "_descent": Descent}
 _INTEGER, _REAL = (int, np.integer), (int, float, np.integer, np.floating)
 
 
@@ -66,12 +67,12 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
     def save(self, path: storage.AnyPath) -> None:
         """Writes the parameters and the fitted model as plain arrays and JSON, in one .npz file."""
         check_is_fitted(self)
-        storage.save(self, path, {"_scaling": Scaling, "_descent": Descent})
+        storage.save(self, path, _PARTS)
 
     @classmethod
     def load(cls, path: storage.AnyPath) -> Self:
         """A model that `save` wrote. It predicts as before, and `partial_fit` carries on."""
-        return storage.load(cls, path, {"_scaling": Scaling, "_descent": Descent})
+        return storage.load(cls, path, _PARTS)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
