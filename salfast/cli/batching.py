@@ -38,6 +38,7 @@ Shard = Annotated[
 Format = Annotated[
     str | None, typer.Option(metavar="csv|parquet", help="Also write each table as one file.")
 ]
+Device = Annotated[str, typer.Option(metavar="cpu|cuda|cuda:N", help="Where to compute.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
 
 LOG_SECONDS = 10
