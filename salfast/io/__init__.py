@@ -7,8 +7,11 @@ from salfast._lazy import on_first_use
 __all__ = [
     "Frame",
     "Recording",
+    "focus_timeline",
+    "load_browsing",
     "load_clickstream",
     "load_navigation",
+    "read_browsing",
     "read_clickstream",
     "read_frames",
     "read_navigation",
@@ -17,6 +20,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from salfast.io.browsing import focus_timeline, load_browsing, read_browsing
     from salfast.io.clickstream import load_clickstream, read_clickstream
     from salfast.io.navigation import load_navigation, read_navigation
     from salfast.io.results import read_results, scan_results
@@ -25,6 +29,7 @@ else:
     __getattr__ = on_first_use(
         __name__,
         {
+            "browsing": ["focus_timeline", "load_browsing", "read_browsing"],
             "clickstream": ["load_clickstream", "read_clickstream"],
             "navigation": ["load_navigation", "read_navigation"],
             "results": ["read_results", "scan_results"],

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import re
 import unicodedata
 import zoneinfo
 from dataclasses import dataclass
@@ -37,6 +38,12 @@ _CLOCK = (
 )
 _DATE = "date", "day", "datum", "fecha", "data"
 _SECOND = 1_000_000
+# A spreadsheet's time of day comes with its day zero.
+_DAY_ZERO = r"^1899-12-3[01] "
+_ELAPSED = (
+    r"(?i)^(?<sign>[-+])?(?:(?<h>\d+):)?(?<m>\d+):(?<s>[0-5]\d(?:[.,]\d+)?)"
+    r"\s*(?:(?<half>[ap])\.?m\.?)?$"
+)
 
 
 @dataclass(frozen=True)
@@ -71,8 +78,7 @@ def parse_times(table: Table, column: str, options: TimeOptions) -> Times:
     values = table.rows[column]
     if date := _date_column(table, column):
         days = table.text(date).str.replace(r"[ T]00:00:00(\.0+)?$", "")
-        # A spreadsheet's time of day comes with its day zero.
-        values = days + " " + table.text(column).str.replace(r"^1899-12-3[01] ", "")
+        values = days + " " + table.text(column).str.replace(_DAY_ZERO, "")
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
         return _from_utc(values.dt.convert_time_zone("UTC").dt.replace_time_zone(None), options)
     if values.dtype in (pl.Datetime, pl.Date):
@@ -84,6 +90,58 @@ def parse_times(table: Table, column: str, options: TimeOptions) -> Times:
     distinct = text.drop_nulls().unique(maintain_order=True)
     found = _from_text(table, column, distinct, text, options)
     return Times(text.replace_strict(distinct, found.values, default=None), found.notes)
+
+
+def seconds_of(
+    table: Table, column: str, date_order: str | None = None, *, lenient: bool = False
+) -> pl.Series:
+    """A column of times or durations as Float64 seconds; null where a cell is empty.
+
+    Dates and epoch numbers give seconds since 1970, in UTC if they have no zone. Other numbers are
+    seconds, or milliseconds if the column's name ends in "ms". Clock text is h:mm:ss or m:ss.
+    A cell that is none of these is an error, or null if `lenient`.
+    """
+    values = table.rows[column]
+    if isinstance(values.dtype, pl.Duration) or values.dtype == pl.Time:
+        return (values.cast(pl.Duration("us")).to_physical() / _SECOND).alias(column)
+    seconds = _elapsed(table, column)
+    dated = seconds.is_null() & values.is_not_null()
+    if dated.any():
+        rest = Table(table.name, table.rows.filter(dated), table.numbers.filter(dated))
+        if rest.text(column).str.contains(r"\d").any():
+            found = parse_times(rest, column, TimeOptions(date_order)).values
+            seconds = seconds.scatter(dated.arg_true(), found.to_physical() / _SECOND)
+    if not lenient and (unread := seconds.is_null() & values.is_not_null()).any():
+        raise table.error_at(unread, column, "is not seconds, h:mm:ss or a date and time")
+    return seconds.alias(column)
+
+
+def _elapsed(table: Table, column: str) -> pl.Series:
+    """The seconds in those cells that hold neither a date nor an epoch number."""
+    if table.rows[column].dtype.is_temporal() or _date_column(table, column):
+        return pl.repeat(None, len(table.rows), dtype=pl.Float64, eager=True)
+    text = table.text(column).str.replace(_DAY_ZERO, "").str.replace("\u2212", "-")
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = numbers.set(~(numbers.abs() < 3e8).fill_null(True), None)
+    if re.search(r"(?i:[\W_]ms|millis(econds)?)\W*$|[a-z]Ms$", column):
+        numbers = numbers / 1000
+    elif (known := numbers.drop_nulls().to_numpy()).size:
+        # A spreadsheet's days look like seconds since midnight, but are finer and closer together.
+        finer = (np.abs(known - known.round(3)) > 1e-7).any()
+        if finer and 30_000 < known.min() <= known.max() < min(60_000, known.min() + 400):
+            numbers = numbers.clear(len(numbers))
+    h, m, s = (pl.col(name).str.replace(",", ".").cast(pl.Float64) for name in "hms")
+    half = pl.col("half").str.to_lowercase()
+    of_day = pl.when(h.is_null()).then(m % 12 * 3600 + s * 60).otherwise(h % 12 * 3600 + m * 60 + s)
+    clocks = text.str.extract_groups(_ELAPSED).struct.unnest()
+    return numbers.fill_null(
+        clocks.select(
+            pl.when(half.is_null())
+            .then(h.fill_null(0) * 3600 + m * 60 + s)
+            .otherwise(of_day + 43200 * (half == "p"))
+            * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+        ).to_series()
+    )
 
 
 def trend(events: pl.DataFrame, *keys: str) -> int:
