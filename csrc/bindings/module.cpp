@@ -6,6 +6,7 @@ namespace salfast {
 void bind_distances(py::module_& module);
 void bind_fm(py::module_& module);
 void bind_pixels(py::module_& module);
+void bind_regions(py::module_& module);
 }  // namespace salfast
 
 PYBIND11_MODULE(_core, module) {
@@ -19,4 +20,5 @@ PYBIND11_MODULE(_core, module) {
   bind_distances(module);
   bind_fm(module);
   bind_pixels(module);
+  bind_regions(module);
 }
