@@ -5,9 +5,20 @@ from typing import TYPE_CHECKING
 from salfast._lazy import on_first_use
 
 __version__ = "0.1.0"
-__all__ = ["errors", "io", "jumps", "kernels", "learn", "scan", "trajectories"]
+__all__ = [
+    "errors",
+    "gain",
+    "io",
+    "jumps",
+    "kernels",
+    "learn",
+    "nets",
+    "scan",
+    "screen",
+    "trajectories",
+]
 
 if TYPE_CHECKING:
-    from salfast import errors, io, jumps, kernels, learn, scan, trajectories
+    from salfast import errors, gain, io, jumps, kernels, learn, nets, scan, screen, trajectories
 else:
     __getattr__ = on_first_use(__name__, {name: [] for name in __all__})

@@ -7,13 +7,21 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from salfast.errors import InputError, OptionError, cause_of
 from salfast.io.files import AnyPath, stat_input
 
 Inputs = AnyPath | Iterable[AnyPath]
 Shard = str | tuple[int, int] | None
+
+
+class Particulars(NamedTuple):
+    """What the user says of one input alone, such as its row in a manifest."""
+
+    value: Any
+    key: Any
+    """All of it that decides the result, as JSON, and free of where files are mounted."""
 
 
 class Input(NamedTuple):
@@ -23,6 +31,7 @@ class Input(NamedTuple):
     """The file name, with as many of its folders as tell it from other inputs of the same size."""
     size: int
     mtime_ns: int
+    particulars: Particulars | None = None
 
 
 @dataclass

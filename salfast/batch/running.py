@@ -72,10 +72,15 @@ def run(
     if not found.inputs:
         return outcome
 
+    if analysis.particulars:
+        own = analysis.particulars([item.path for item in found.inputs])
+        found.inputs = [item._replace(particulars=own[item.path]) for item in found.inputs]
     folder = ResultFolder.create(out, analysis.name)
-    pending = _plan(analysis, folder, finding.share(found.inputs, index, shards), outcome)
+    mine = {item.path: item for item in finding.share(found.inputs, index, shards)}
+    pending = _plan(analysis, folder, mine, outcome)
+    work = partial(carry_out, analysis, folder, {e.path: mine[e.path] for e in pending})
     try:
-        _process(partial(carry_out, analysis, folder), pending, cores, outcome, progress)
+        _process(work, pending, cores, outcome, progress)
     finally:
         failed = [
             replace(e, error=outcome.failed[e.path]) for e in pending if e.path in outcome.failed
@@ -83,7 +88,7 @@ def run(
         folder.log(analysis.record, failed)
     outcome.done.sort()
     folder.sweep()
-    if shards == 1 or _all_ended(folder, found.inputs, analysis.settings):
+    if shards == 1 or _all_ended(folder, found.inputs, analysis):
         outcome.report = finish(folder)
     return outcome
 
@@ -99,13 +104,13 @@ def _is_current(entry: Entry | None, item: finding.Input, settings: str) -> bool
 
 
 def _plan(
-    analysis: Analysis, folder: ResultFolder, items: list[finding.Input], outcome: Outcome
+    analysis: Analysis, folder: ResultFolder, items: dict[str, finding.Input], outcome: Outcome
 ) -> list[Entry]:
     """Enters the inputs in the catalogue, and returns those that have no result."""
-    catalogue, committed, settings = folder.catalogue(), folder.committed(), analysis.settings
+    catalogue, committed = folder.catalogue(), folder.committed()
     entries = []
-    for item in items:
-        known = catalogue.get(item.path)
+    for item in items.values():
+        known, settings = catalogue.get(item.path), analysis.settings(item)
         try:
             if known and known.key and _is_current(known, item, settings):
                 entries.append(replace(known, error=None) if known.error else known)
@@ -115,12 +120,13 @@ def _plan(
             _fail(outcome, error.path, error.cause)
 
     # An input that cannot be opened is listed as failed, unless that would hide an earlier result.
-    sizes = {item.path: (item.size, item.mtime_ns) for item in items}
-    unread = [
-        Entry(path, None, *sizes.get(path, (0, 0)), settings, cause)
-        for path, cause in outcome.failed.items()
-        if os.path.isfile(path) and catalogue.get(path, Entry(path)).key not in committed
-    ]
+    unread = []
+    for path, cause in outcome.failed.items():
+        if os.path.isfile(path) and catalogue.get(path, Entry(path)).key not in committed:
+            item = items.get(path, finding.Input(path, "", 0, 0))
+            unread.append(
+                Entry(path, None, item.size, item.mtime_ns, analysis.settings(item), cause)
+            )
     gone = [
         e.path for e in catalogue.values() if e.key not in committed and not os.path.lexists(e.path)
     ]
@@ -167,11 +173,11 @@ def _process(
                 note(entry, event)
 
 
-def _all_ended(folder: ResultFolder, items: list[finding.Input], settings: str) -> bool:
+def _all_ended(folder: ResultFolder, items: list[finding.Input], analysis: Analysis) -> bool:
     catalogue, committed = folder.catalogue(), folder.committed()
     return all(
         (entry := catalogue.get(item.path)) is not None
-        and _is_current(entry, item, settings)
+        and _is_current(entry, item, analysis.settings(item))
         and (entry.key in committed or entry.error)
         for item in items
     )

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import salfast
-from salfast.cli import doctor, jumps, scan, trajectories
+from salfast.cli import doctor, jumps, models, scan, screen, trajectories
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -17,8 +17,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(scan.scan)
+app.command()(screen.screen)
 app.command()(trajectories.trajectories)
 app.add_typer(jumps.app, name="jumps")
+app.add_typer(models.app, name="models")
 app.command()(doctor.doctor)
 
 

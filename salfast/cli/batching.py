@@ -40,6 +40,9 @@ Format = Annotated[
 ]
 Device = Annotated[str, typer.Option(metavar="cpu|cuda|cuda:N", help="Where to compute.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
+KeepDamaged = Annotated[
+    bool, typer.Option("--keep-damaged", help="Read what can be read of damaged files.")
+]
 
 LOG_SECONDS = 10
 

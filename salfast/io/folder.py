@@ -34,7 +34,7 @@ class Entry:
     size: int = 0
     mtime_ns: int = 0
     settings: str = ""
-    """A digest of the parameters."""
+    """A digest of the parameters; then, after a colon, one of any that are this input's own."""
     error: str | None = None
 
 

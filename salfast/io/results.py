@@ -48,6 +48,17 @@ def write_part(draft: Draft, table: str, number: int, rows: pl.DataFrame) -> Non
     draft.write(f"{table}-{number:05d}.parquet", buffer.getvalue())
 
 
+def write_total(folder: ResultFolder, table: str, rows: pl.DataFrame) -> None:
+    """Replaces a table that sums up the results of all inputs."""
+    with folder.replacing(f"totals/{table}.parquet") as draft, open(draft, "wb") as file:
+        write_table(rows.lazy(), file, "parquet")
+
+
+def table_of(folder: ResultFolder, table: str) -> pl.LazyFrame:
+    """`scan_results`, without a word of unfinished inputs."""
+    return _table(folder, table, folder.catalogue().values(), folder.committed())
+
+
 def write_study(
     folder: ResultFolder,
     tables: Mapping[str, pl.DataFrame],
@@ -137,6 +148,9 @@ def _table(
     is_study = any(entry.path == _STUDY for entry in entries)
     if table == "recordings" and not is_study:
         return _recordings(folder, entries, done).lazy()
+    totals = {path.stem: path for path in folder.path.glob("totals/*.parquet")}
+    if table in totals:
+        return pl.scan_parquet(totals[table], glob=False)
     # Neighbours with the same settings have the same columns, and are read as one.
     runs: list[dict[str, str]] = []
     settings = None
@@ -147,13 +161,13 @@ def _table(
                 names = {
                     path.name.rpartition("-")[0] for path in folder.result(entry.key).glob("*-*")
                 }
-                known = ", ".join(sorted(names if is_study else {"recordings", *names}))
+                known = ", ".join(sorted(names if is_study else {"recordings", *names, *totals}))
                 raise InputError(folder.path, f"has no table {table!r}, only {known}")
             if is_study:
                 return pl.scan_parquet(parts, glob=False)
-            if entry.settings != settings:
+            if (common := entry.settings.partition(":")[0]) != settings:
                 runs.append({})
-            settings = entry.settings
+            settings = common
             runs[-1] |= dict.fromkeys(parts, printable(entry.path))
     queries = [
         pl.scan_parquet(list(owners), glob=False, include_file_paths="recording").select(

@@ -1,24 +1,19 @@
 """The report of a scan: an overview of all recordings, and each one's timeline and key frames."""
 
-import hashlib
 import json
-import os
-import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-import salfast
-from salfast.errors import printable
-from salfast.io.folder import Entry, ResultFolder
+from salfast.io.folder import ResultFolder
 from salfast.io.results import parts_of
 from salfast.kernels.pixels import CHANGE_THRESHOLD
 from salfast.report import clock, render
+from salfast.report.recordings import Item, counted, write_pages
 from salfast.scan import features, segments
 from salfast.scan.timeline import timeline
 
@@ -27,72 +22,19 @@ PAGE_RECORDINGS = 100
 STRIP_FRAMES = 8
 
 
-@dataclass(frozen=True)
-class _Item:
-    number: int
-    name: str
-    entry: Entry
-    key: str | None
-    """Of its result, if that exists."""
-
-
 def write_report(folder: ResultFolder) -> Path:
     """Brings report.html, and the pages and plots in report/, up to date."""
-    entries, done = list(folder.catalogue().values()), folder.committed()
-    # Reports get shared, so they leave out where the archive is.
-    root = os.path.commonpath([os.path.dirname(entry.path) for entry in entries] or [""])
-    items = [
-        _Item(n, printable(e.path[len(root) :].lstrip(os.sep)), e, e.key if e.key in done else None)
-        for n, e in enumerate(entries, 1)
-    ]
-    path, contents = folder.path / "report.html", _digest(items)
-    if path.is_file():
-        with open(path, "rb") as file:
-            if contents.encode() in file.read(200):
-                return path
-
-    pages = [items[i : i + PAGE_RECORDINGS] for i in range(0, len(items), PAGE_RECORDINGS)]
-    links: dict[int, str] = {}
-    details, current = [], set()
-    if len(pages) == 1:
-        details = _details(folder, items)
-        for detail in details:
-            current.add(detail["plot_name"])
-            with folder.replacing(f"report/{detail['plot_name']}") as draft:
-                draft.write_bytes(detail["plot"])
-    else:
-        for page in pages:
-            name = f"page-{_digest(page)}.html"
-            current.add(name)
-            links |= {item.number: f"report/{name}" for item in page}
-            if not (folder.path / "report" / name).exists():
-                title = f"Recordings {page[0].number:,} to {page[-1].number:,}"
-                _write_page(folder, f"report/{name}", title, "", None, _details(folder, page))
-    _write_page(
-        folder, path.name, "Scan of recordings", contents, _overview(folder, items, links), details
+    return write_pages(
+        folder,
+        partial(render, __package__, "scan.html"),
+        "Scan of recordings",
+        partial(_overview, folder),
+        partial(_details, folder),
+        PAGE_RECORDINGS,
     )
-    for old in folder.path.glob("report/*"):
-        if old.name not in current and re.fullmatch(r"page-\w{16}\.html|.*-\w{8}\.svg", old.name):
-            old.unlink(missing_ok=True)
-    return path
 
 
-def _digest(items: Iterable[_Item]) -> str:
-    state = [(item.number, item.name, item.key, item.entry.error) for item in items]
-    return hashlib.sha256(json.dumps([salfast.__version__, state]).encode()).hexdigest()[:16]
-
-
-def _write_page(
-    folder: ResultFolder, name: str, title: str, contents: str, overview: object, details: object
-) -> None:
-    page = render(
-        __package__, "scan.html", title=title, contents=contents, overview=overview, details=details
-    )
-    with folder.replacing(name) as draft:
-        draft.write_bytes(page.encode())
-
-
-def _overview(folder: ResultFolder, items: list[_Item], links: dict[int, str]) -> dict[str, Any]:
+def _overview(folder: ResultFolder, items: list[Item], links: dict[int, str]) -> dict[str, Any]:
     rows: list[list[object]] = []
     statuses, settings = Counter[str](), Counter[str]()
     seconds, frames = 0.0, 0
@@ -114,8 +56,8 @@ def _overview(folder: ResultFolder, items: list[_Item], links: dict[int, str]) -
             settings[json.dumps([record["parameters"], record["versions"]])] += 1
             seconds, frames = seconds + summary["duration"], frames + summary["frames"]
         statuses[status] += 1
-    totals = f"{_count(settings.total(), 'recording')}, {clock(seconds)} in all; "
-    totals += f"{_count(frames, 'frame')} measured."
+    totals = f"{counted(settings.total(), 'recording')}, {clock(seconds)} in all; "
+    totals += f"{counted(frames, 'frame')} measured."
     if flawed := [f"{n:,} {status}" for status, n in statuses.items() if status != "done"]:
         totals += f" To look into: {', '.join(flawed)}."
     methods = [_methods(count, *json.loads(text)) for text, count in settings.most_common()]
@@ -130,7 +72,7 @@ def _sparkline(peaks: list[float]) -> str:
     return bytes(np.where(heights < 10, heights + 48, heights + 87).astype(np.uint8)).decode()
 
 
-def _details(folder: ResultFolder, items: list[_Item]) -> list[dict[str, Any]]:
+def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
     details = []
     for item in items:
         if not item.key:
@@ -142,12 +84,11 @@ def _details(folder: ResultFolder, items: list[_Item]) -> list[dict[str, Any]]:
             for name in ("segments", "key_frames")
         )
         strip = pictures[_strip(table)]
-        stem = re.sub(r"\W+", "-", Path(item.name).stem, flags=re.ASCII)[:60].strip("-") or "plot"
         facts = [
             clock(summary["duration"]),
             f"{summary['width']}×{summary['height']} {summary['codec']}",
         ]
-        facts += [_count(summary[f"{noun}s"], noun) for noun in ("frame", "segment", "cut")]
+        facts += [counted(summary[f"{noun}s"], noun) for noun in ("frame", "segment", "cut")]
         plot = timeline(
             activity["peaks"],
             activity["seconds"],
@@ -162,7 +103,7 @@ def _details(folder: ResultFolder, items: list[_Item]) -> list[dict[str, Any]]:
                 "facts": " · ".join(facts),
                 "note": summary["note"],
                 "plot": plot,
-                "plot_name": f"{stem}-{item.key[:8]}.svg",
+                "plot_name": item.plot_name,
                 "key_frames": strip.rows(),
             }
         )
@@ -176,15 +117,11 @@ def _strip(table: pl.DataFrame) -> list[int]:
     return [int(group[lengths[group].argmax()]) for group in groups]
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _methods(count: int, parameters: dict[str, Any], versions: dict[str, str]) -> str:
     fps, chosen = parameters["fps"], parameters["features"]
     step = 1.5 / fps if fps else 0
     text = [
-        f"{_count(count, 'recording')} {'was' if count == 1 else 'were'} scanned with "
+        f"{counted(count, 'recording')} {'was' if count == 1 else 'were'} scanned with "
         f"salfast {versions['salfast']} (PyAV {versions['PyAV']}, FFmpeg {versions['FFmpeg']}),",
         f"taking the frame on screen every {1 / fps:.4g} s." if fps else "taking every frame.",
         "Times come from the frames' timestamps. Difference is the mean absolute change in luma "

@@ -47,17 +47,17 @@ def camera(seconds: float, size: tuple[int, int] = (1920, 1080), seed: int = 0) 
     noise = rng.integers(0, 6, (2 * height, width, 1), np.uint8)
     for index in range(round(seconds * RATE)):
         if index % (8 * RATE) == 0:
-            scene = np.minimum(_picture(rng, width * 3 // 2, height), 250)
+            scene = np.minimum(picture(rng, width * 3 // 2, height), 250)
         x = index % (8 * RATE) * width // (16 * RATE)
         yield scene[:, x : x + width] + noise[rng.integers(height) :][:height]
 
 
-def encode(path: Path, frames: Iterable[Pixels], **options: str) -> None:
+def encode(path: Path, frames: Iterable[Pixels], rate: int = RATE, **options: str) -> None:
     """Writes H.264 with the encoder's defaults, unless `options` say otherwise."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.part")
     with av.open(draft, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=RATE, options=options)
+        stream = container.add_stream("libx264", rate=rate, options=options)
         stream.thread_type = "FRAME"  # slices would not be what recorders write
         for index, pixels in enumerate(frames):
             if index == 0:
@@ -67,7 +67,7 @@ def encode(path: Path, frames: Iterable[Pixels], **options: str) -> None:
     draft.replace(path)
 
 
-def _picture(rng: np.random.Generator, width: int, height: int) -> Pixels:
+def picture(rng: np.random.Generator, width: int, height: int) -> Pixels:
     image = Image.fromarray(rng.integers(40, 230, (3, 4, 3), np.uint8)).resize((width, height))
     draw = ImageDraw.Draw(image)
     for _ in range(120):
@@ -85,7 +85,7 @@ def _page(rng: np.random.Generator, width: int, height: int, letter: int | None 
         words = rng.choice(_WORDS, rng.integers(2, width // letter // 5 + 3))
         draw.text((width // 10, y), " ".join(words), "#223", font)
     for y in range(width // 12, height - width // 4, width // 2):
-        image.paste(Image.fromarray(_picture(rng, width // 4, width // 5)), (width * 18 // 25, y))
+        image.paste(Image.fromarray(picture(rng, width // 4, width // 5)), (width * 18 // 25, y))
     return np.array(image)
 
 

@@ -1,0 +1,122 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from salfast.cli import batching, screen
+from salfast.cli.batching import option
+from salfast.errors import printable
+
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="List, fetch, teach and check nets."
+)
+Folder = Annotated[
+    Path | None, option("DIR", "Where fetched models lie.", "$SALFAST_MODELS, or your cache")
+]
+
+
+@app.command("list")
+def list_models(folder: Folder = None, as_json: batching.Json = False) -> None:
+    """Show each model, and whether it is ready."""
+    from salfast.nets import models
+
+    rows = [
+        vars(model) | {"state": model.state(folder), "path": str(model.path(folder))}
+        for model in models().values()
+    ]
+    if as_json:
+        print(json.dumps(rows))
+        return
+    for row in rows:
+        facts = f"{row['size'] / 1e6:.1f} MB, {row['licence']}"
+        place = printable(row["path"]) if row["source"] else "comes with salfast"
+        print(f"{row['name']:<15}{row['state']:<9}{row['purpose']}; {facts}; {place}")
+
+
+@app.command()
+def fetch(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME...", help="[default: all]")
+    ] = None,
+    folder: Folder = None,
+) -> None:
+    """Download models from their publishers. Nothing else in salfast uses the network."""
+    from salfast import nets
+
+    for path in nets.fetch(names, folder):
+        print(printable(str(path)))
+    if folder:
+        print(f"To use them, set SALFAST_MODELS={printable(str(folder.absolute()))}")
+
+
+@app.command()
+def teach(
+    examples: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for each class.")],
+    out: Annotated[Path, option("FILE.npz", "The classifier, for `screen --type-net`.")],
+    device: batching.Device = "cpu",
+    as_json: batching.Json = False,
+) -> None:
+    """Make a classifier of your own image types from examples."""
+    from salfast import nets
+
+    with batching.stage_display():
+        types = nets.teach(examples, out, device=device)
+    rows = list(zip(types.classes, types.examples, types.recall, strict=True))
+    if as_json:
+        print(
+            json.dumps([dict(zip(("class", "examples", "recall"), r, strict=True)) for r in rows])
+        )
+        return
+    for name, count, recall in rows:
+        print(f"{printable(name)}: {count:,} examples, {recall:.0%} recognised when held out")
+    mean, chance = sum(types.recall) / len(rows), 1 / len(rows)
+    print(f"Mean {mean:.0%}, against {chance:.0%} by chance. Saved as {printable(str(out))}")
+
+
+@app.command()
+def sample(
+    results: Annotated[Path, typer.Argument(metavar="DIR", help="The result folder of `screen`.")],
+    out: Annotated[Path, option("DIR", "A new folder for the frames.")],
+    count: Annotated[int, option("N", "How many.")] = 50,
+    seed: batching.Seed = None,
+) -> None:
+    """Export random learning frames, to be labelled in the VGG Image Annotator."""
+    from salfast.screen import sample_frames
+
+    with batching.stage_display():
+        frames = sample_frames(results, out, count=count, seed=seed or 0)
+    print(f"{len(frames):,} frames. Load {printable(str(out / 'via_project.json'))} in VIA 2.")
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    frames: Annotated[Path, typer.Argument(metavar="DIR", help="The frames that were labelled.")],
+    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="VIA's JSON or CSV.")],
+    layout_net: Annotated[Path | None, option("FILE", "An ONNX net.", "salfast's")] = None,
+    layout_classes: screen.Classes = None,
+    device: batching.Device = "cpu",
+    as_json: batching.Json = False,
+) -> None:
+    """Score the layout net against your labels, and write masks to fine-tune it on."""
+    from salfast.screen import check_layout
+
+    with batching.stage_display():
+        found = check_layout(**batching.given(context))
+    if as_json:
+        print(json.dumps(vars(found) | {"classes": found.classes.to_dicts()}))
+        return
+    heads = "IoU", "true share", "found share", "mean error", "correlation"
+    print(f"{'class':<14}" + "".join(f"{head:>13}" for head in heads))
+    for name, *values in found.classes.rows():
+        forms = ".2f", ".1%", ".1%", ".1%", ".2f"
+        cells = ("" if v is None else format(v, f) for v, f in zip(values, forms, strict=True))
+        print(f"{printable(name):<14}" + "".join(f"{cell:>13}" for cell in cells))
+    low, high = found.interval
+    print(
+        f"Mean IoU {found.mean_iou:.2f} (95% interval {low:.2f} to {high:.2f}) on {found.frames:,} "
+        f"frames; calling everything background gives {found.baseline:.2f}."
+    )
+    if found.unlabelled:
+        print(f"{len(found.unlabelled):,} frames without any region were left out.")

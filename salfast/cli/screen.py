@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from salfast.cli import batching
+from salfast.cli.batching import option
+
+Classes = Annotated[Path | None, option("FILE", "That net's classes, as lines or JSON.")]
+
+
+def screen(
+    context: typer.Context,
+    out: batching.Out,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="INPUT...", help="Files, folders or globs. [default: the manifest's]"
+        ),
+    ] = None,
+    manifest: Annotated[
+        Path | None, option("FILE", "recording, participant, timeline, offset, start, end, crop.")
+    ] = None,
+    blacklist: Annotated[
+        list[str] | None, option("TEXT|FILE", "Pieces of the URLs that are navigation.")
+    ] = None,
+    timeline: Annotated[Path | None, option("FILE", "time, url: which page had the focus.")] = None,
+    offset: Annotated[
+        float | None, option("SECONDS", "The timeline's time at the first frame.", "estimated")
+    ] = None,
+    crop: Annotated[str | None, option("X,Y,W,H", "The part to analyse, in pixels.")] = None,
+    layout_net: Annotated[Path | None, option("FILE", "Your own ONNX net for regions.")] = None,
+    layout_classes: Classes = None,
+    type_net: Annotated[
+        Path | None, option("FILE", "Your own for image types: ONNX, or from `models teach`.")
+    ] = None,
+    type_classes: Classes = None,
+    skip: Annotated[
+        bool, typer.Option(help="Leave out frames and images that have not changed.")
+    ] = True,
+    device: batching.Device = "cpu",
+    workers: batching.Workers = None,
+    shard: batching.Shard = None,
+    format: batching.Format = None,
+    keep_damaged: batching.KeepDamaged = False,
+    date_order: batching.DateOrder = None,
+    encoding: batching.Encoding = None,
+    as_json: batching.Json = False,
+) -> None:
+    """Measure what learners saw: layout, image types, video, scrolling and reading."""
+    from salfast.screen import screen
+
+    with batching.progress_display() as progress:
+        outcome = screen(progress=progress, **{"inputs": None} | batching.given(context))
+    batching.conclude(outcome, as_json)

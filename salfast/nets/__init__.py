@@ -1,0 +1,25 @@
+"""Neural nets from ONNX files: on TensorRT for a GPU, and on ONNX Runtime otherwise."""
+
+from typing import TYPE_CHECKING
+
+from salfast._lazy import on_first_use
+
+__all__ = ["ImageTypeNet", "Layout", "LayoutNet", "Net", "fetch", "models", "teach"]
+
+if TYPE_CHECKING:
+    from salfast.nets.catalogue import fetch, models
+    from salfast.nets.image_types import ImageTypeNet
+    from salfast.nets.layout import Layout, LayoutNet
+    from salfast.nets.net import Net
+    from salfast.nets.teaching import teach
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "catalogue": ["fetch", "models"],
+            "image_types": ["ImageTypeNet"],
+            "layout": ["Layout", "LayoutNet"],
+            "net": ["Net"],
+            "teaching": ["teach"],
+        },
+    )

@@ -1,0 +1,164 @@
+"""The report of `screen`: each participant's measures, and evidence to judge them by."""
+
+import json
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from salfast.io.folder import ResultFolder
+from salfast.io.results import parts_of
+from salfast.nets import models
+from salfast.report import clock, render
+from salfast.report.recordings import Item, counted, write_pages
+from salfast.screen import motion, seeing, sightings
+from salfast.screen.previews import region_colour
+from salfast.screen.timeline import ACTIVITIES, USES, timeline
+
+PAGE_RECORDINGS = 25
+SHOWN_FRAMES = 6
+_OFFSETS = {
+    "given": "clock offset given, too few page changes to check it",
+    "confirmed": "clock offset given, and confirmed by page changes",
+    "contradicted": "clock offset given, and contradicted by page changes",
+    "estimated": "clock offset estimated from page changes",
+    "assumed": "clock offset assumed to be 0",
+}
+
+
+def write_report(folder: ResultFolder, participants: pl.DataFrame) -> Path:
+    page = partial(render, __package__, "screen.html", activities=ACTIVITIES, uses=USES)
+    overview = partial(_overview, folder, participants)
+    return write_pages(
+        folder, page, "What was on screen", overview, partial(_details, folder), PAGE_RECORDINGS
+    )
+
+
+def _overview(
+    folder: ResultFolder, participants: pl.DataFrame, items: list[Item], links: dict[int, str]
+) -> dict[str, Any]:
+    settings, problems, pages = Counter[str](), [], dict[str, list[int]]()
+    frames = learning = unfiltered = 0
+    for item in items:
+        pages.setdefault(links.get(item.number, ""), []).append(item.number)
+        if not item.key:
+            # A cause may name the timeline by its path, and reports get shared.
+            status = "failed" if item.entry.error else "is unfinished"
+            problems.append(f"{item.name} {status}; the table of recordings says more.")
+            continue
+        record = folder.record(item.key)
+        summary = record["summary"]
+        frames, learning = frames + summary["frames"], learning + summary["seconds"]
+        unfiltered += not summary["filtered"]
+        settings[json.dumps([record["parameters"], record["versions"], summary["back_end"]])] += 1
+        if summary["note"]:
+            problems.append(f"{item.name}: {summary['note']}.")
+    notes = problems[:20] + [f"And {len(problems) - 20:,} more."] * (len(problems) > 20)
+    if unfiltered:
+        notes.insert(
+            0,
+            f"Unfiltered: {counted(unfiltered, 'recording')} lacked a timeline or a blacklist, so "
+            "search pages and other navigation count as learning there.",
+        )
+    if len(settings) > 1:
+        notes.insert(0, "These results were made with different settings: see Methods.")
+
+    def columns(prefix: str) -> list[tuple[str, str, str]]:
+        names = [name for name in participants.columns if name.startswith(prefix)]
+        return [(name.removeprefix(prefix).replace("_", " "), name, ".1%") for name in names]
+
+    return {
+        "totals": f"{counted(settings.total(), 'recording')} of "
+        f"{counted(len(participants), 'participant')}, {clock(frames)} in all; "
+        f"{counted(learning, 'learning frame')}, one for each second.",
+        "notes": notes,
+        "participants": participants,
+        "shares": columns("share_"),
+        "types": columns("type_"),
+        "pages": [(link, numbers[0], numbers[-1]) for link, numbers in pages.items() if link],
+        "methods": [_methods(n, *json.loads(text)) for text, n in settings.most_common()],
+    }
+
+
+def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
+    details = []
+    for item in items:
+        if not item.key:
+            continue
+        record = folder.record(item.key)
+        summary, regions = record["summary"], record["parameters"]["layout_net"]["classes"]
+        frames, previews = (
+            pl.read_parquet(parts_of(folder.result(item.key), name), glob=False)
+            for name in ("frames", "previews")
+        )
+        chosen = np.linspace(0, len(previews) - 1, min(SHOWN_FRAMES, len(previews)))
+        previews = previews[chosen.round().astype(int)].join(
+            frames, on="time", maintain_order="left"
+        )
+        facts = [
+            summary["participant"] and f"participant {summary['participant']}",
+            f"{clock(summary['frames'])}, of which {clock(summary['seconds'])} learning",
+            f"{summary['width']}×{summary['height']}",
+            counted(summary["visits"], "visit"),
+            _OFFSETS.get(summary["offset_source"]),
+            None if summary["filtered"] else "unfiltered",
+        ]
+        shares = [f"share_{name}" for name in regions]
+        details.append(
+            {
+                "number": item.number,
+                "name": item.name,
+                "facts": " · ".join(filter(None, facts)),
+                "note": summary["note"],
+                "plot": timeline(frames, shares, previews["time"].to_list()),
+                "plot_name": item.plot_name,
+                "regions": {name: region_colour(i) for i, name in enumerate(regions)},
+                "frames": [
+                    (row["time"], row["jpeg"], _caption(row)) for row in previews.to_dicts()
+                ],
+            }
+        )
+    return details
+
+
+def _caption(frame: dict[str, Any]) -> str:
+    if not frame["images"]:
+        return str(frame["activity"])
+    types = {k.removeprefix("type_"): v for k, v in frame.items() if k.startswith("type_")}
+    likeliest = max(types, key=types.__getitem__).replace("_", " ")
+    return f"{frame['activity']} · {counted(frame['images'], 'image')}, mostly {likeliest}"
+
+
+def _methods(
+    count: int, parameters: dict[str, Any], versions: dict[str, str], back_end: str
+) -> str:
+    def net(role: str, name: str) -> str:
+        identity = parameters[role]
+        shipped = identity["checksum"] == models()[name].sha256 and "taught" not in identity
+        whose = f"salfast's {name} net" if shipped else "the study's own net"
+        return f"{whose} (SHA-256 {identity.get('taught', identity['checksum'])[:12]})"
+
+    barred = ", ".join(parameters["blacklist"])
+    height, width = sightings.USUAL_SCREEN
+    text = [
+        f"{counted(count, 'recording')} {'was' if count == 1 else 'were'} analysed with salfast "
+        f"{versions['salfast']} and {back_end}, at one frame a second, after Otto et al., "
+        "“Predicting Knowledge Gain during Web Search based on Multimedia Resource Consumption”.",
+        "Where a recording had a timeline, frames counted as learning if a page had the focus"
+        + (f" whose URL contained none of: {barred}." if barred else "."),
+        f"Each frame was segmented by {net('layout_net', 'layout')}. Shares, and the mean size of "
+        "a frame's images (0 if it has none), are fractions of the frame, averaged over learning "
+        f"frames. Images were classified by {net('type_net', 'image-types')}, and a type's weight "
+        "is its mean probability over all images in all learning frames. Images with a side under "
+        f"{sightings.LEAST_SIDE} pixels (at {width}×{height}, and in proportion otherwise) count "
+        "for neither size nor type.",
+        "Frames and images that had not changed kept their results." * parameters["skip"],
+        f"A second counted as video if at least {motion.VIDEO_AREA:.0%} of the frame kept moving "
+        f"for {motion.VIDEO_SECONDS} s ({motion.TEXT_VIDEO_SECONDS} s if it showed text), as "
+        "scrolling if a vertical shift explained the change, and as reading if nothing but a "
+        f"pointer moved and at least {seeing.READING_SHARE:.0%} of the frame was text.",
+    ]
+    return " ".join(filter(None, text))
