@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import salfast
-from salfast.cli import doctor, jumps, models, scan, screen, trajectories
+from salfast.cli import doctor, gain, jumps, models, scan, screen, trajectories
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(scan.scan)
 app.command()(screen.screen)
+app.add_typer(gain.app, name="gain")
 app.command()(trajectories.trajectories)
 app.add_typer(jumps.app, name="jumps")
 app.add_typer(models.app, name="models")

@@ -64,6 +64,12 @@ EVENTS = {
 }
 _KNOWN = {name: event for event, names in EVENTS.items() for name in (event, *names.split())}
 _MOST_UNREADABLE = 0.1
+SCHEMA = {
+    "participant": pl.String,
+    "time": pl.Float64,
+    **dict.fromkeys(_TEXT, pl.String),
+    **dict.fromkeys([*_NUMBERS, "end"], pl.Float64),
+}
 
 
 @dataclass(frozen=True)
@@ -118,8 +124,7 @@ def load_browsing(
         raise table.error(f"no row is left: {', '.join(f'{n} {w}' for w, n in dropped.items())}")
     # Only the file's direction tells the order of events that have the same time.
     events = events.reverse() if time and trend(events, "participant") < 0 else events
-    events = events.select("participant", "time", pl.exclude("participant", "time"))
-    return Browsing(events.sort("time", maintain_order=True), dropped)
+    return Browsing(events.select(*SCHEMA).sort("time", maintain_order=True), dropped)
 
 
 def focus_timeline(log: pl.DataFrame) -> pl.DataFrame:

@@ -27,6 +27,7 @@ MAX_BYTES = 4 << 30
 _SEPARATORS = ",;\t|"
 _SPREADSHEETS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _HEADER_WITHIN = 30
+_ABSENT = r"(?i)^(na|n/a|#n/a|nan|null|none|absent|[-–.?]+)$"
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,19 @@ class Table:
         elif (doubtful := text.str.contains(r"^[-+]?\d+,\d{3}$")).any():
             raise self.error_at(doubtful, column, "could have a decimal or a thousands comma")
         return text.cast(pl.Float64, strict=False).fill_nan(None)
+
+    def absent(self, column: str) -> pl.Series:
+        """Which cells are empty, or say so as statistics packages and people do."""
+        return self.text(column).str.contains(_ABSENT).fill_null(True)
+
+    def measures(self, column: str) -> pl.Series | None:
+        """The numbers in a column that is mostly numbers, where any other text is an error."""
+        numbers, absent = self.floats(column), self.absent(column)
+        if self.rows[column].dtype.is_temporal() or numbers.count() * 2 <= (~absent).sum():
+            return None
+        if (odd := ~numbers.is_finite().fill_null(False) & ~absent).any():
+            raise self.error_at(odd, column, "is not a number")
+        return numbers
 
     def filled(self, column: str) -> pl.Series:
         if (empty := self.rows[column].is_null()).any():
