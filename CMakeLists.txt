@@ -4,6 +4,7 @@ project(salfast LANGUAGES CXX)
 option(SALFAST_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(SALFAST_PORTABLE "Build the baseline without intrinsics, as on other processors" OFF)
 option(SALFAST_WERROR "Treat warnings as errors" OFF)
+set(SALFAST_CUDA AUTO CACHE STRING "The GPU kernels: AUTO (if nvcc is found), ON, OFF or HOST")
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
   message(FATAL_ERROR "salfast's kernels use vector extensions: build with GCC 9+ or Clang")
@@ -21,15 +22,16 @@ find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 include_directories(csrc)
-# The only floating-point flags. Unfused arithmetic rounds alike at every level; NaN and infinity stay.
-add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra)
+# Unfused arithmetic rounds alike at every level; NaN and infinity stay.
+set(flags -ffp-contract=off -fno-math-errno -Wall -Wextra)
 if(SALFAST_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND flags -Werror)
 endif()
 if(SALFAST_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  list(APPEND flags -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 
 file(GLOB loops CONFIGURE_DEPENDS csrc/cpu/*.cpp)
 file(GLOB common CONFIGURE_DEPENDS csrc/bindings/*.cpp csrc/drivers/*.cpp csrc/runtime/*.cpp)
@@ -60,3 +62,7 @@ if(SALFAST_X86)
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION salfast)
+
+if(SALFAST_CUDA)
+  add_subdirectory(csrc/cuda)
+endif()

@@ -1,11 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build/editable
+# AUTO also builds salfast._cuda if nvcc is found, which takes minutes.
+CUDA ?= OFF
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
-NATIVE := $(shell find csrc -type f)
+NATIVE := $(shell find csrc -type f -not -name CMakeLists.txt)
 
-.PHONY: demo test lint sanitize check-all bench clean
+.PHONY: demo test lint sanitize check-all bench clean cuda emulated sanitize-cuda
 
 demo: $(VENV)/.built
 	$(BIN)/python -m salfast.scan.simulate demo/recordings
@@ -17,15 +19,15 @@ demo: $(VENV)/.built
 	$(BIN)/salfast jumps demo/course/tracking.log --out demo/jumps \
 		--lengths demo/course/lengths.csv --courses demo/course/courses.csv
 
-test: $(VENV)/.extra-test
-	$(BIN)/pytest tests --doctest-modules salfast
+test: $(VENV)/.extra-test emulated
+	$(BIN)/pytest tests --doctest-modules salfast --ignore salfast/kernels/gpu
 
 lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) tests/simt/* bench/gpu/*.cu
 
 # The kernels from a wheel, beside NumPy alone, with the baseline that other processors get.
 sanitize:
@@ -33,12 +35,35 @@ sanitize:
 	build/sanitize/venv/bin/pip install --quiet numpy pytest hypothesis
 	build/sanitize/venv/bin/python -m pip install --quiet --upgrade 'pip>=23.1'
 	build/sanitize/venv/bin/pip install --quiet --no-deps . -Cinstall.strip=false \
+		-Ccmake.define.SALFAST_CUDA=OFF \
 		$(foreach option,SANITIZE PORTABLE,-Ccmake.define.SALFAST_$(option)=ON)
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-		build/sanitize/venv/bin/pytest tests/kernels --capture=sys -m 'not slow and not native'
+	$(SANITIZED) -m 'not slow and not native and not gpu'
 
-check-all: lint test sanitize
+SANITIZED = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	build/sanitize/venv/bin/pytest tests/kernels --capture=sys
+
+# Builds salfast._cuda alone in build/$(1), with these options.
+define module
+	PATH="$(abspath $(BIN)):$$PATH" cmake -S . -B build/$(1) -G Ninja --log-level=WARNING \
+		-DCMAKE_BUILD_TYPE=Release -DSALFAST_WERROR=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python \
+		-Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)" $(2)
+	$(BIN)/cmake --build build/$(1) --target _cuda
+endef
+
+# For one architecture. A register that spills is an error.
+cuda: $(VENV)/.tools
+	$(call module,cuda,-DSALFAST_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES=90-real)
+
+# The same sources for the host, where the tests run them.
+emulated: $(VENV)/.tools
+	$(call module,emulated,-DSALFAST_CUDA=HOST)
+
+sanitize-cuda: $(VENV)/.tools sanitize
+	$(call module,sanitize/emulated,-DSALFAST_CUDA=HOST -DSALFAST_SANITIZE=ON)
+	SALFAST_EMULATED=build/sanitize/emulated $(SANITIZED) -m gpu
+
+check-all: lint test cuda sanitize-cuda
 	$(BIN)/pytest tests -m slow
 
 # The peers hold NumPy and Numba back, so they get an environment of their own.
@@ -61,7 +86,7 @@ $(VENV)/.tools:
 	$(PIP) --upgrade pip scikit-build-core pybind11 cmake ninja
 	touch $@
 
-EDITABLE := $(PIP) --no-build-isolation -Cbuild-dir=$(BUILD) --editable
+EDITABLE := $(PIP) --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.SALFAST_CUDA=$(CUDA) --editable
 
 $(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt $(NATIVE)
 	$(EDITABLE) .

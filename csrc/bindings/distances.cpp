@@ -158,9 +158,49 @@ py::tuple dtw_path(py::handle x, py::handle y, py::handle cost, py::handle windo
   return py::make_tuple(path.distance, py::array_t<int64_t>(shape, path.steps[0].data()));
 }
 
+template <class E>
+py::array_t<E> copy_of(const std::vector<E>& values) {
+  return py::array_t<E>(values.size(), values.data());
+}
+
+template <class E>
+py::tuple packed(const Sequences<E>& all) {
+  return py::make_tuple(copy_of(all.values), copy_of(all.offsets), all.dims);
+}
+
+// The same checks for a request that goes to a GPU, with the checked copies as arrays.
+void bind_packing(py::module_& module) {
+  module.def("pack_numbers", [](const char* name, py::handle xs, int dims, bool single) {
+    return single ? packed(numbers<float>(name, xs, dims))
+                  : packed(numbers<double>(name, xs, dims));
+  });
+  module.def("pack_symbols", [](const char* name, py::handle xs, ptrdiff_t side, bool allow_empty) {
+    return packed(symbols(name, xs, side, allow_empty));
+  });
+  module.def("pack_timelines", [](const char* name, py::handle paths, const char* dwells_name,
+                                  py::handle dwells, py::handle starts, ptrdiff_t side) {
+    const Timelines all = timelines(name, paths, dwells_name, dwells, starts, side);
+    return py::make_tuple(packed(all.paths), copy_of(all.dwells));
+  });
+  module.def("describe_costs",
+             [](py::handle cost, py::handle x_used, py::handle y_used, py::handle threads) {
+               const TableArgument table(cost);
+               const auto used = [&](py::handle list) {
+                 return symbols("used", py::make_tuple(list), table.side, true);
+               };
+               Symbols x = used(x_used), y = y_used.is_none() ? Symbols{} : used(y_used);
+               Symbols* others = y_used.is_none() ? nullptr : &y;
+               const UsedTable found = run_kernel(
+                   threads, [&](Execution run) { return UsedTable(table, x, others, run); });
+               return py::make_tuple(found.symmetric, found.whole, found.largest);
+             });
+  module.def("check_integer", integer);
+}
+
 }  // namespace
 
 void bind_distances(py::module_& module) {
+  bind_packing(module);
   py::class_<Distances>(module, "Distances")
       .def_readonly("rows", &Distances::rows)
       .def_readonly("columns", &Distances::columns)

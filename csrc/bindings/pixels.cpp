@@ -137,6 +137,10 @@ py::array texture_statistics(py::handle value) {
 }  // namespace
 
 void bind_pixels(py::module_& module) {
+  // For pictures that go to a GPU. No pixel is read.
+  module.def("check_pictures", [](const char* name, py::handle value, int channels, int allowed) {
+    pictures(name, value, channels, Stacking(allowed));
+  });
   module.def("frame_difference", frame_difference);
   module.def("changed_pixels", changed_pixels);
   module.def("compare_frames", compare_frames);

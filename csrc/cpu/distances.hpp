@@ -6,9 +6,6 @@
 
 namespace salfast {
 
-enum class Rule { kWarp, kEdit, kHausdorff };
-enum class Cost { kEuclidean, kSquared, kTable };
-
 constexpr int kWideStrip = 8, kNarrowStrip = 4, kMostLanes = 32;
 
 // A few columns of the programme, which stay in registers while every row sequence goes by.

@@ -4,15 +4,10 @@
 
 #include "drivers/all_pairs.hpp"
 #include "drivers/distances.hpp"
+#include "math/timeline.hpp"
 
 namespace salfast {
 namespace {
-
-// A page, and the time at which it is left. A timeline's first step holds only its start.
-struct Step {
-  double end;
-  int64_t page;
-};
 
 // Stands for an infinite cost, which would give NaN over an empty span of time.
 constexpr double kHuge = 1e280;
@@ -22,16 +17,11 @@ constexpr int kAbreast = 4, kTurns = 4;
 Sequences<Step> steps_of(const Timelines& timelines) {
   Sequences<Step> steps;
   const Symbols& paths = timelines.paths;
-  for (ptrdiff_t i = 0; i < paths.size(); ++i) {
-    double time = timelines.starts[i];
-    steps.values.push_back({time, -1});
-    for (ptrdiff_t k = paths.offsets[i]; k < paths.offsets[i + 1]; ++k) {
-      if (timelines.dwells[k] == 0) continue;
-      if (steps.values.back().page == paths.values[k]) steps.values.pop_back();
-      steps.values.push_back({time += timelines.dwells[k], paths.values[k]});
-    }
-    steps.values.push_back({INFINITY, 0});  // never left
-    steps.close();
+  steps.values.resize(paths.values.size() + 2 * paths.size());
+  for (ptrdiff_t i = 0, end = 0; i < paths.size(); ++i) {
+    end += write_steps(timelines.starts[i], paths.begin(i), &timelines.dwells[paths.offsets[i]],
+                       paths.length(i), &steps.values[end]);
+    steps.offsets.push_back(end);
   }
   return steps;
 }
@@ -41,12 +31,6 @@ int64_t order_of(const Step* step) {
   int64_t bits;
   std::memcpy(&bits, &step->end, sizeof bits);
   return bits;
-}
-
-// The first step that lasts beyond `time`.
-const Step* step_at(const Step* first, const Step* last, double time) {
-  if (first->end == time) return first + 1;
-  return std::partition_point(first + 1, last, [&](const Step& s) { return s.end <= time; });
 }
 
 void merge(const Task<Step, double>& task, const double* costs, ptrdiff_t row_length) {

@@ -69,7 +69,6 @@ std::vector<Comparison> compare(Pictures before, Pictures after, std::optional<i
   after = turn.apply(after);
   const Tiling tiles(after);
   const PixelLoops& loops = pixel_loops();
-  const int span = limited ? kLimitedSpan : 255;
   run = run.limited_to(after.count * after.pixels(), kCompareGrain);
 
   // A task follows one tile through several pairs, so that each frame leaves memory once.
@@ -85,7 +84,7 @@ std::vector<Comparison> compare(Pictures before, Pictures after, std::optional<i
     Change parts[kPairs];
     for (ptrdiff_t i = 0; i < pairs; ++i) {
       const Rows p = a.rows(first + i, scratch[slot].a), q = b.rows(first + i, scratch[slot].b);
-      parts[i] = threshold ? loops.change[limited](p, q, size, *threshold * span / 255)
+      parts[i] = threshold ? loops.change[limited](p, q, size, own_threshold(*threshold, limited))
                            : Change{loops.difference[limited](p, q, size), 0, 0, 0, 0, 0};
     }
     const std::lock_guard lock(mutex);
@@ -98,7 +97,7 @@ std::vector<Comparison> compare(Pictures before, Pictures after, std::optional<i
   const double pixels = after.pixels();
   for (size_t i = 0; i < changes.size(); ++i) {
     Change& change = changes[i];
-    results[i] = {change.sum * 255.0 / (span * pixels), change.changed / pixels, {}};
+    results[i] = {mean_difference(change.sum, pixels, limited), change.changed / pixels, {}};
     if (!change.changed) continue;
     turn.undo(change, after);
     results[i].box = {change.top, change.left, change.bottom, change.right};

@@ -8,16 +8,31 @@
 
 namespace salfast {
 
+enum class Rule { kWarp, kEdit, kHausdorff };
+enum class Cost { kEuclidean, kSquared, kTable };
+
 // The cost of what cannot be reached. In 16-bit lanes, sums saturate at it.
 template <class T>
 constexpr T kUnreachable = T(__builtin_inf());
 template <>
 constexpr inline uint16_t kUnreachable<uint16_t> = UINT16_MAX;
 
+// Of three totals, which are never negative or NaN.
+template <class V>
+SALFAST_INLINE V least(V a, V b, V c) {
+  return lesser(lesser(a, b), c);
+}
+#if __CUDA_ARCH__ == 900
+// Such floats order as their bits do, and Hopper compares three integers in one instruction.
+SALFAST_INLINE float least(float a, float b, float c) {
+  return __int_as_float(__vimin3_s32(__float_as_int(a), __float_as_int(b), __float_as_int(c)));
+}
+#endif
+
 // `left` comes last in both, since it is the value that the cell has to wait for.
 template <class V, class Add>
 SALFAST_INLINE V warp_cell(V cost, V diagonal, V up, V left, Add add) {
-  return add(cost, lesser(lesser(diagonal, up), left));
+  return add(cost, least(diagonal, up, left));
 }
 
 template <class V, class Add>

@@ -22,4 +22,10 @@ SALFAST_INLINE T greater(T a, T b) {
   return a > b ? a : b;
 }
 
+#ifdef __CUDA_ARCH__
+// One instruction where the comparison takes two. They differ only for NaN, which no kernel passes.
+SALFAST_INLINE float lesser(float a, float b) { return fminf(a, b); }
+SALFAST_INLINE float greater(float a, float b) { return fmaxf(a, b); }
+#endif
+
 }  // namespace salfast

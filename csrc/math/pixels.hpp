@@ -32,6 +32,30 @@ SALFAST_INLINE uint16_t grey_level(uint8_t luma, uint16_t levels) {
   return uint16_t(full * levels) >> 8;
 }
 
+// A sum of absolute differences as their mean, on the scale of 0 to 255.
+SALFAST_INLINE double mean_difference(uint64_t sum, double pixels, bool limited) {
+  return sum * 255.0 / ((limited ? kLimitedSpan : 255) * pixels);
+}
+
+// A threshold on the scale of 0 to 255, in the pixels' own steps.
+SALFAST_INLINE int own_threshold(int threshold, bool limited) {
+  return limited ? threshold * kLimitedSpan / 255 : threshold;
+}
+
+// Factors in units of 2^-13.
+struct YuvMatrix {
+  int black, luma, red_v, green_u, green_v, blue_u;
+};
+
+// Each term is rounded down by itself, as FFmpeg's x86 converter does, so that both agree.
+SALFAST_INLINE void yuv_to_rgb(int y, int u, int v, const YuvMatrix& m, uint8_t* rgb) {
+  const int grey = (y - m.black) * m.luma >> 13;
+  u -= 128, v -= 128;
+  const int terms[] = {v * m.red_v >> 13, (u * m.green_u >> 13) + (v * m.green_v >> 13),
+                       u * m.blue_u >> 13};
+  for (int k = 0; k < 3; ++k) rgb[k] = lesser(greater(grey + terms[k], 0), 255);
+}
+
 template <class F>
 struct Hsv {
   F hue, saturation, value;
