@@ -10,15 +10,19 @@ import numpy as np
 
 from salfast import kernels
 from salfast.io import video
-from salfast.kernels import selfcheck
+from salfast.kernels import device, selfcheck
 
 
 def examine() -> dict[str, Any]:
     """The state of this installation. Under "problems", each back end has None or what is wrong."""
     problems: dict[str, str | None] = {}
-    for isa in kernels.available_isas():
-        wrong = selfcheck.failing_kernels(isa)
-        problems[isa] = f"wrong results from {', '.join(wrong)}" if wrong else None
+    gpus = [] if device.missing() else [f"cuda:{n}" for n in range(len(device.gpu_names()))]
+    for name in (*kernels.available_isas(), *gpus):
+        try:
+            wrong = selfcheck.failing_kernels(*((kernels.isa(), name) if name in gpus else (name,)))
+            problems[name] = f"wrong results from {', '.join(wrong)}" if wrong else None
+        except Exception as error:
+            problems[name] = f"failed: {error}"
     try:
         problems["decoding"] = None if _decodes() else "a test recording came back changed"
     except Exception as error:

@@ -1,9 +1,14 @@
+import importlib
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from salfast.kernels import device
+
+import emulated
 
 settings.register_profile(
     "salfast",
@@ -69,3 +74,22 @@ def browse():
         yield lambda path: page.goto(path if isinstance(path, str) else path.as_uri()) and page
         browser.close()
     assert problems == []
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    """CuPy with a GPU that salfast can use, or else their emulation on the host."""
+    if device.missing():
+        return emulated.install(monkeypatch)
+    return importlib.import_module("cupy")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: runs on a GPU, or on the host's emulation of one")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cupy" in getattr(item, "fixturenames", ()):
+            item.add_marker("gpu")

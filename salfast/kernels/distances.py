@@ -14,20 +14,28 @@ condensed
 out
     An array or memory map to fill, or the path of a .npy file to make. It is written block by
     block, so it can be larger than memory.
+device
+    "cuda" or "cuda:N" for a GPU. Arrays that are on one need not say so. See docs/gpu.md.
 """
 
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from salfast import _core
+from salfast.errors import DeviceError
 from salfast.kernels import outputs
-from salfast.kernels.device import check_device, host_array, real_array
+from salfast.kernels.device import choose_gpu, host_array, on_gpu, real_array
 from salfast.kernels.runtime import thread_count
+
+if TYPE_CHECKING:
+    from salfast.kernels.gpu.distances import Backend, Request
+
+    _Request = _core.Distances | Request
 
 Sequences = Iterable[ArrayLike] | ArrayLike
 Cost = str | ArrayLike
@@ -165,7 +173,7 @@ def dtw_path(
     >>> distance, path.tolist()
     (1.0, [[0, 0], [0, 1], [1, 2], [2, 3]])
     """
-    x, y = host_array("x", x, None), host_array("y", y, None)
+    x, y = host_array("x", x), host_array("y", y)
     n, m = (len(np.atleast_1d(sequence)) for sequence in (x, y))
     if callable(cost):
         from salfast.kernels import own_cost
@@ -188,10 +196,13 @@ def _dtw(
     window: int | None = None,
     dtype: DTypeLike = "float64",
     device: str | None = None,
-) -> _core.Distances:
-    xs, ys = _sets(xs, ys, device)
+) -> "_Request":
+    xs, ys = _sets(xs, ys)
+    backend = _backend(device, xs, ys, cost)
     if not callable(cost):
-        return _core.dtw(xs, ys, _cost(cost), window, _is_single(dtype))
+        return backend.dtw(xs, ys, _cost(cost), window, _is_single(dtype))
+    if backend is not _core:  # type: ignore[comparison-overlap]
+        raise DeviceError("a cost function of your own runs on the CPU only")
     from salfast.kernels import own_cost
 
     compiled = own_cost.compiled_dtw(cost, len(xs) > 0 and np.ndim(xs[0]) == 2)
@@ -204,8 +215,9 @@ def _hausdorff(
     cost: Cost = "euclidean",
     dtype: DTypeLike = "float64",
     device: str | None = None,
-) -> _core.Distances:
-    return _core.hausdorff(*_sets(xs, ys, device), _cost(cost), _is_single(dtype))
+) -> "_Request":
+    xs, ys = _sets(xs, ys)
+    return _backend(device, xs, ys, cost).hausdorff(xs, ys, _cost(cost), _is_single(dtype))
 
 
 def _edit(
@@ -215,10 +227,13 @@ def _edit(
     indel: float = 1,
     dtype: DTypeLike = "float64",
     device: str | None = None,
-) -> _core.Distances:
+) -> "_Request":
     if not isinstance(indel, int | float | np.integer | np.floating):
         raise TypeError(f"indel: expected a number, got {indel!r}")
-    return _core.edit(*_sets(xs, ys, device), _table(cost), float(indel), _is_single(dtype))
+    xs, ys = _sets(xs, ys)
+    return _backend(device, xs, ys, cost).edit(
+        xs, ys, _table(cost), float(indel), _is_single(dtype)
+    )
 
 
 def _delta(
@@ -230,15 +245,16 @@ def _delta(
     other_dwells: Sequences | None = None,
     other_starts: ArrayLike | None = None,
     device: str | None = None,
-) -> _core.Distances:
+) -> "_Request":
     if (ys is None) != (other_dwells is None) or (other_starts is None) != (
         ys is None or starts is None
     ):
         raise ValueError(
             "other_paths, other_dwells, other_starts: expected one for each of the first set's"
         )
-    xs, ys = _sets(xs, ys, device)
-    dwells, other_dwells = _sets(dwells, other_dwells, device)
+    xs, ys = _sets(xs, ys)
+    dwells, other_dwells = _sets(dwells, other_dwells)
+    backend = _backend(device, xs, dwells, ys, other_dwells, cost, starts, other_starts)
     first = np.zeros(len(xs)) if starts is None else _real("starts", starts)
     second = (
         np.zeros(0 if ys is None else len(ys))
@@ -246,10 +262,12 @@ def _delta(
         else _real("other_starts", other_starts)
     )
     origin = min(first.min(initial=math.inf), second.min(initial=math.inf))  # keeps precision
-    return _core.delta(xs, dwells, first - origin, ys, other_dwells, second - origin, _table(cost))
+    return backend.delta(
+        xs, dwells, first - origin, ys, other_dwells, second - origin, _table(cost)
+    )
 
 
-_REQUESTS: dict[str, Callable[..., _core.Distances]] = {
+_REQUESTS: dict[str, Callable[..., "_Request"]] = {
     "dtw": _dtw,
     "hausdorff": _hausdorff,
     "edit": _edit,
@@ -257,15 +275,24 @@ _REQUESTS: dict[str, Callable[..., _core.Distances]] = {
 }
 
 
-def _sets(xs: Sequences, ys: Sequences | None, device: str | None) -> tuple[Any, Any]:
-    check_device(device)
+def _backend(device: str | None, *arguments: Any) -> "Backend":
+    if not (gpu := choose_gpu(device, *arguments)):
+        return _core  # type: ignore[return-value]
+    from salfast.kernels.gpu.distances import Backend
+
+    return Backend(gpu)
+
+
+def _sets(xs: Sequences, ys: Sequences | None) -> tuple[Any, Any]:
     return _set("xs", xs), None if ys is None else _set("ys", ys)
 
 
 def _set(name: str, sequences: Any) -> Any:
     if isinstance(sequences, list | tuple | Iterator):
         return list(sequences)
-    array = host_array(name, sequences, None)
+    if on_gpu(sequences):
+        return sequences
+    array = host_array(name, sequences)
     if array.ndim == 0:
         raise TypeError(f"{name}: expected a list of sequences or an array, got {type(sequences)}")
     return array
@@ -290,7 +317,7 @@ def _is_single(dtype: DTypeLike) -> bool:
 
 
 def _matrix(
-    request: _core.Distances, dtype: DTypeLike, condensed: bool, out: Out, threads: int | None
+    request: "_Request", dtype: DTypeLike, condensed: bool, out: Out, threads: int | None
 ) -> NDArray[Any]:
     if condensed and not request.within:
         raise ValueError("condensed: expected one set of sequences, got two")
@@ -300,6 +327,8 @@ def _matrix(
         with outputs.mapped_file(out, shape, kind) as array:
             request.fill(array, thread_count(threads))
         return array
+    if out is None and not isinstance(request, _core.Distances) and request.resident:
+        return request.matrix(shape, kind)
     if out is None:
         advice = "use float32, condensed=True, out= with a file, or nearest_neighbours"
         outputs.require_memory(math.prod(shape) * kind.itemsize, "the matrix", advice)

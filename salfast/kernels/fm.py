@@ -6,15 +6,18 @@ otherwise float64. The last bits of a score depend on the instruction set, but n
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from salfast import _core
-from salfast.kernels.device import check_device, real_array
+from salfast.kernels.device import choose_gpu, on_gpu, real_array
 from salfast.kernels.outputs import require_memory
 from salfast.kernels.runtime import thread_count
+
+if TYPE_CHECKING:
+    from salfast.kernels.gpu.session import Gpu
 
 Matrix = Any
 Parts = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
@@ -44,7 +47,8 @@ def fm_score(
     >>> fm_score([[1, 2, 0]], 0.5, [1, 1, 1], [[1, 0], [3, 1], [9, 9]]).tolist()
     [9.5]
     """
-    check_device(device)
+    if gpu := choose_gpu(device, X, w, V):
+        return _score_on(gpu, X, w0, w, V, sums=False)[0]
     parts, w, V = _operands("X", X, w, V)
     if V.ctypes.data % 64 and len(parts[1]) > 16 * len(V) > 1 << 16:
         V = aligned(V.shape, V.dtype, V)  # so that fewer rows straddle two cache lines
@@ -52,9 +56,17 @@ def fm_score(
 
 
 def fm_sums(
-    X: Matrix, w0: float, w: ArrayLike, V: ArrayLike, threads: int | None = None
+    X: Matrix,
+    w0: float,
+    w: ArrayLike,
+    V: ArrayLike,
+    threads: int | None = None,
+    device: str | None = None,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """`fm_score` and `X @ V`, in one pass."""
+    if gpu := choose_gpu(device, X, w, V):
+        scores, sums = _score_on(gpu, X, w0, w, V, sums=True)
+        return scores, sums
     return _sums(*_operands("X", X, w, V), _scalar(w0), threads)
 
 
@@ -62,7 +74,8 @@ class FMCandidates:
     """Rows of candidates, laid out once for ranking against any contexts.
 
     A pair's score is that of its two rows added together. They must use different columns, as a
-    user's features and an item's do. Arithmetic is in V's precision.
+    user's features and an item's do. Arithmetic is in V's precision. Candidates on a GPU stay
+    there, and a ranking does if its contexts are there.
 
     >>> items = FMCandidates([[0, 1, 0], [0, 0, 1]], 0, [0, 0, 0], [[1.0], [2.0], [3.0]])
     >>> indices, scores = items.rank([[1, 0, 0]], k=2)
@@ -78,7 +91,18 @@ class FMCandidates:
         V: ArrayLike,
         *,
         threads: int | None = None,
+        device: str | None = None,
     ) -> None:
+        self._device: str | None = None
+        if gpu := choose_gpu(device, candidates, w, V):
+            from salfast.kernels.gpu import fm
+
+            with gpu:
+                parts, *machine = _operands("candidates", candidates, w, V, True, gpu)
+                self._resident = fm.Candidates(gpu, parts, _scalar(w0), *machine)
+                self._count, self._used = len(parts[0]) - 1, fm.columns_used(parts, len(machine[1]))
+            self._device = f"cuda:{gpu.ordinal}"
+            return
         parts, weights, factors = _operands("candidates", candidates, w, V, follow_V=True)
         self._machine = weights.copy(), factors.copy()
         own, sums = _sums(parts, *self._machine, _scalar(w0), threads)
@@ -92,15 +116,29 @@ class FMCandidates:
 
     def rank(self, contexts: Matrix, k: int = 10, *, threads: int | None = None) -> Ranking:
         """The best k candidates, or all if there are fewer, for each row of `contexts`."""
+        if self._device and (gpu := choose_gpu(self._device, contexts)):
+            from salfast.kernels.gpu import fm
+
+            with gpu:
+                w, V = self._resident.w, self._resident.V
+                parts, _, _ = _operands("contexts", contexts, w, V, True, gpu)
+                own, sums = fm.score(gpu, parts, 0.0, w, V, sums=True)
+                k = self._checked(fm.columns_used(parts, len(V)), len(own), k)
+                return Ranking(*self._resident.rank(gpu, own, sums, k))
+        choose_gpu("cpu", contexts)  # refuses those on a GPU
         parts, _, _ = _operands("contexts", contexts, *self._machine, follow_V=True)
         own, sums = _sums(parts, *self._machine, 0.0, threads)
-        if self._used[_nonzero_columns(parts)].any():
+        k = self._checked(_nonzero_columns(parts), len(own), k)
+        indices, negated = _core.fm_rank(sums, self._blocks, self._count, k, thread_count(threads))
+        return Ranking(indices, own[:, None] - negated)
+
+    def _checked(self, columns: NDArray[Any], contexts: int, k: int) -> int:
+        if self._used[columns].any():
             raise ValueError("contexts: expected other columns than the candidates use")
         if isinstance(k, int | np.integer) and not isinstance(k, bool):
             k = min(int(k), self._count)
-            require_memory(len(own) * k * 40, "the ranking", "ask for fewer")
-        indices, negated = _core.fm_rank(sums, self._blocks, self._count, k, thread_count(threads))
-        return Ranking(indices, own[:, None] - negated)
+            require_memory(contexts * k * 40, "the ranking", "ask for fewer")
+        return k
 
 
 def fm_rank(
@@ -115,8 +153,10 @@ def fm_rank(
     device: str | None = None,
 ) -> Ranking:
     """The best k candidates for each context. To ask more than once, keep an `FMCandidates`."""
-    check_device(device)
-    return FMCandidates(candidates, w0, w, V, threads=threads).rank(contexts, k, threads=threads)
+    if gpu := choose_gpu(device, contexts, candidates, w, V):
+        device = f"cuda:{gpu.ordinal}"
+    items = FMCandidates(candidates, w0, w, V, threads=threads, device=device)
+    return items.rank(contexts, k, threads=threads)
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike, values: ArrayLike = 0) -> NDArray[Any]:
@@ -135,6 +175,16 @@ def _sums(
     return _core.fm_score(parts, bias, w, V, sums, thread_count(threads)), sums
 
 
+def _score_on(
+    gpu: "Gpu", X: Matrix, w0: float, w: ArrayLike, V: ArrayLike, sums: bool
+) -> list[NDArray[Any]]:
+    from salfast.kernels.gpu import fm
+
+    with gpu:
+        parts, w, V = _operands("X", X, w, V, gpu=gpu)
+        return [gpu.give(part) for part in fm.score(gpu, parts, _scalar(w0), w, V, sums)]
+
+
 def _nonzero_columns(parts: Parts) -> NDArray[Any]:
     starts, indices, values = parts
     return np.asarray(indices[: starts[-1]][values[: starts[-1]] != 0])
@@ -148,10 +198,20 @@ def _scalar(w0: float) -> float:
 
 
 def _operands(
-    name: str, X: Matrix, w: ArrayLike, V: ArrayLike, follow_V: bool = False
+    name: str,
+    X: Matrix,
+    w: ArrayLike,
+    V: ArrayLike,
+    follow_V: bool = False,
+    gpu: "Gpu | None" = None,
 ) -> tuple[Parts, NDArray[Any], NDArray[Any]]:
-    w, V = real_array("w", w), real_array("V", V)
-    if hasattr(X, "tocsr"):
+    w, V = real_array("w", w, gpu), real_array("V", V, gpu)
+    if gpu and (hasattr(X, "tocsr") or on_gpu(X)):
+        from salfast.kernels.gpu import fm
+
+        starts, indices, values, shape = fm.sparse(gpu, name, X)
+        values = real_array(name, values, gpu)
+    elif hasattr(X, "tocsr"):
         X = X.tocsr()
         shape, starts, indices, values = X.shape, X.indptr, X.indices, real_array(name, X.data)
     else:
@@ -177,5 +237,7 @@ def _operands(
 
 
 def _plain(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    if type(array) is not np.ndarray and on_gpu(array):
+        return array.astype(dtype, order="C", copy=False)
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.aligned else array.copy()

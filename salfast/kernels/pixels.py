@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from salfast import _core
-from salfast.kernels.device import host_array, real_array
+from salfast.kernels.device import choose_gpu, host_array, real_array
 from salfast.kernels.runtime import thread_count
 
 #: Codec noise in a still picture stays below this many grey levels; text and edges exceed it.
@@ -49,7 +49,11 @@ def frame_difference(
     >>> frame_difference(np.array([[[0, 0]], [[10, 0]], [[0, 255]]], np.uint8)).tolist()
     [5.0, 132.5]
     """
-    frames = host_array("frames", frames, device)
+    if gpu := choose_gpu(device, frames):
+        from salfast.kernels.gpu import pixels
+
+        return pixels.changes(gpu, frames, bool(limited_range))[0]
+    frames = host_array("frames", frames)
     return _core.frame_difference(frames, bool(limited_range), thread_count(threads))
 
 
@@ -69,7 +73,11 @@ def changed_pixels(
     >>> share.tolist(), box.tolist()
     ([0.06], [[2, 5, 4, 8]])
     """
-    frames = host_array("frames", frames, device)
+    if gpu := choose_gpu(device, frames):
+        from salfast.kernels.gpu import pixels
+
+        return ChangedPixels(*pixels.changes(gpu, frames, bool(limited_range), threshold)[1:])
+    frames = host_array("frames", frames)
     return ChangedPixels(
         *_core.changed_pixels(frames, threshold, bool(limited_range), thread_count(threads))
     )
@@ -81,8 +89,9 @@ def compare_frames(
     threshold: int = CHANGE_THRESHOLD,
     limited_range: bool = False,
     threads: int = 1,
+    device: str | None = None,
 ) -> tuple[float, float, int, int, int, int]:
-    """`frame_difference` and `changed_pixels` of two (h, w) NumPy arrays, in one pass.
+    """`frame_difference` and `changed_pixels` of two (h, w) arrays, in one pass.
 
     Returns difference, share, top, left, bottom, right. This is the form for a decode loop: the
     frames need not be stacked, and the call itself takes under a microsecond.
@@ -90,6 +99,11 @@ def compare_frames(
     >>> compare_frames(np.zeros((1, 4), np.uint8), np.array([[0, 100, 4, 0]], np.uint8))
     (26.0, 0.25, 0, 1, 1, 2)
     """
+    plain = device is None and type(before) is type(after) is np.ndarray
+    if not plain and (gpu := choose_gpu(device, before, after)):
+        from salfast.kernels.gpu import pixels
+
+        return pixels.compare_frames(gpu, before, after, threshold, bool(limited_range))
     return _core.compare_frames(before, after, threshold, limited_range, threads)
 
 
@@ -110,7 +124,11 @@ def hsv_histogram(
     >>> np.argwhere(hsv_histogram(red_and_blue)).tolist()
     [[0, 3, 3], [5, 3, 3]]
     """
-    return _core.hsv_histogram(host_array("rgb", rgb, device), bins, thread_count(threads))
+    if gpu := choose_gpu(device, rgb):
+        from salfast.kernels.gpu import pixels
+
+        return pixels.hsv_histogram(gpu, rgb, bins)
+    return _core.hsv_histogram(host_array("rgb", rgb), bins, thread_count(threads))
 
 
 def cooccurrence(
@@ -130,7 +148,11 @@ def cooccurrence(
     >>> cooccurrence(np.array([[0, 0, 255]], np.uint8), levels=2).tolist()
     [[1, 1], [0, 0]]
     """
-    gray = host_array("gray", gray, device)
+    if gpu := choose_gpu(device, gray):
+        from salfast.kernels.gpu import pixels
+
+        return pixels.cooccurrence(gpu, gray, levels, offset, bool(limited_range))
+    gray = host_array("gray", gray)
     return _core.cooccurrence(gray, levels, offset, bool(limited_range), thread_count(threads))
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from salfast.kernels import distances, fm, pixels, runtime
+from salfast.kernels.device import using_device
 
 
-def failing_kernels(isa: str) -> list[str]:
-    """The kernels that give a wrong answer with this instruction set."""
+def failing_kernels(isa: str, device: str | None = None) -> list[str]:
+    """The kernels that give a wrong answer with this instruction set, or on this GPU."""
     rng = np.random.default_rng(0)
     rgb = rng.integers(0, 256, (600, 1001, 3), np.uint8)
     rgb[:, 300:700] = rgb[:, :1]  # flat stretches take other paths than noise
@@ -27,7 +28,7 @@ def failing_kernels(isa: str) -> list[str]:
     edits = shorter * np.minimum(apart, 4) + (longer - shorter) * 2
     X, w, V = rng.random((9, 30)), rng.random(30), rng.random((30, 19))
     scores = 1 + X @ w + ((X @ V) ** 2 - X**2 @ V**2).sum(axis=1) / 2
-    with runtime.using_isa(isa):
+    with runtime.using_isa(isa), using_device(device):
         results: dict[str, tuple[NDArray[Any], NDArray[Any]]] = {
             "dtw_matrix": (distances.dtw_matrix(constant), apart * longer),
             "dtw_matrix in float32": (
@@ -36,6 +37,10 @@ def failing_kernels(isa: str) -> list[str]:
             ),
             "fm_score": (fm.fm_score(X, 1, w, V), scores),
             "edit_matrix": (distances.edit_matrix(constant, cost=table, indel=2), edits),
+            "delta_matrix": (
+                distances.delta_matrix(constant, [x + 1 for x in constant], table),
+                apart,
+            ),
             "hausdorff_matrix": (distances.hausdorff_matrix(constant, cost=table), apart),
             "frame_difference": (pixels.frame_difference(frames), gaps.mean((1, 2))),
             "changed_pixels": (pixels.changed_pixels(frames, 16).share, (gaps > 16).mean((1, 2))),

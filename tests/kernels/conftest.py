@@ -1,10 +1,51 @@
+"""The kernels' tests run at each instruction set, and unchanged on a GPU or its emulation."""
+
 import pytest
 
-from salfast.kernels import runtime
+from salfast.kernels import device, runtime
+
+import emulated
+
+ALSO_ON_GPU = {"test_distances", "test_fm", "test_pixels"}
+CPU_ONLY = {
+    "test_a_cost_function_of_ones_own",
+    "test_a_step_of_descent_follows_the_numerical_gradient",
+    "test_identical_sequences_are_computed_once",
+    "test_path",
+    "test_sweeps_reach_a_minimum_of_the_penalised_loss",
+}
+#: test_gpu.py covers the same ground with small tiles.
+TOO_LONG_TO_EMULATE = {
+    "test_ctrl_c_within_one_long_pair",
+    "test_every_colour_lands_in_its_exact_bin",
+    "test_every_form_of_output_over_several_tiles",
+}
 
 
-@pytest.fixture(params=runtime.available_isas())
-def isa(request):
+def pytest_generate_tests(metafunc):
+    has_isa = "isa" in metafunc.fixturenames
+    backends = list(runtime.available_isas()) if has_isa else ["cpu"]
+    if metafunc.definition.path.stem in ALSO_ON_GPU and metafunc.function.__name__ not in CPU_ONLY:
+        backends.append(pytest.param("cuda", marks=pytest.mark.gpu))
+    if has_isa or len(backends) > 1:
+        metafunc.parametrize("backend", backends, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def backend(request):
+    name = getattr(request, "param", "cpu")
+    if name == "cuda":
+        on_host = request.getfixturevalue("cupy") is emulated.cupy
+        if on_host and request.function.__name__ in TOO_LONG_TO_EMULATE:
+            pytest.skip("needs a real GPU")
+        with device.using_device(name):
+            yield name
+    else:
+        with runtime.using_isa(runtime.isa() if name == "cpu" else name):
+            yield name
+
+
+@pytest.fixture
+def isa(backend):
     """Runs a test once at each instruction set that the machine has."""
-    with runtime.using_isa(request.param):
-        yield request.param
+    return backend

@@ -14,7 +14,7 @@ import pytest
 
 from salfast import kernels
 from salfast.errors import DeviceError
-from salfast.kernels import selfcheck
+from salfast.kernels import device, selfcheck
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (40, 400, 500), np.uint8)
 
@@ -126,15 +126,21 @@ def test_ctrl_c_stops_a_kernel_that_would_run_for_hours(threads):
     assert kernels.cooccurrence(FRAMES[0], threads=threads).sum() == 400 * 499
 
 
-def test_a_missing_device_is_an_error_that_says_why():
+def test_a_missing_device_is_an_error_that_says_why(monkeypatch):
     class OnGpu:
         def __dlpack_device__(self):
             return 2, 0
 
-    with pytest.raises(DeviceError, match=r"cuda:1.*no GPU kernels"):
+    monkeypatch.setattr(device, "gpu_names", lambda: ("one",))
+    for name in ("cupy", "salfast._cuda"):
+        monkeypatch.setitem(sys.modules, name, None)
+    with pytest.raises(DeviceError, match=r"cuda:1.*shows 1 GPU,.*CuPy is not.*no GPU kernels"):
         kernels.frame_difference(FRAMES, device="cuda:1")
-    with pytest.raises(DeviceError, match="frames is on a GPU"):
+    with pytest.raises(DeviceError, match="CuPy is not installed"):
         kernels.frame_difference(OnGpu())
+    with pytest.raises(DeviceError, match="an argument is on a GPU"):
+        kernels.frame_difference(OnGpu(), device="cpu")
     with pytest.raises(ValueError, match="device"):
         kernels.frame_difference(FRAMES, device="tpu")
+    assert kernels.gpu_status().startswith("one; CuPy is not installed")
     assert len(kernels.frame_difference(FRAMES, device="cpu")) == 39
