@@ -45,6 +45,7 @@ def fit(
     date_order: batching.DateOrder = None,
     encoding: batching.Encoding = None,
     format: batching.TableFormat = None,
+    device: batching.Device = "cpu",
     as_json: batching.Json = False,
 ) -> None:
     """From a clickstream to a report, tables and suggestions."""

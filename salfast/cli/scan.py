@@ -20,6 +20,7 @@ def scan(
     keep_damaged: Annotated[
         bool, typer.Option("--keep-damaged", help="Read what can be read of damaged files.")
     ] = False,
+    device: batching.Device = "cpu",
     as_json: batching.Json = False,
 ) -> None:
     """Measure the frames of recordings, and find still stretches and cuts."""
@@ -35,6 +36,7 @@ def scan(
             shard=shard,
             format=format,
             keep_damaged=keep_damaged,
+            device=device,
             progress=progress,
         )
     batching.conclude(outcome, as_json)

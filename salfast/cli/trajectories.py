@@ -64,6 +64,7 @@ def trajectories(
     seed: batching.Seed = None,
     threads: Annotated[int | None, option("N", "Cores to use.", "all allowed")] = None,
     format: batching.TableFormat = None,
+    device: batching.Device = "cpu",
     as_json: batching.Json = False,
 ) -> None:
     """Find the kinds of use in a navigation log, and who strays from their class."""

@@ -24,6 +24,7 @@ from salfast.jumps.evaluation import LEAST_JUMPS, evaluate
 from salfast.jumps.media import files_by_video
 from salfast.jumps.suggester import FM, MODEL_FILE, Suggester, landings
 from salfast.jumps.training import Basis, Setup, located
+from salfast.kernels.device import cuda_ordinal
 
 #: Raise this when the same inputs and settings give other tables.
 ALGORITHM = 1
@@ -53,6 +54,7 @@ def analyse(
     date_order: str | None = None,
     encoding: str | None = None,
     format: str = "parquet",
+    device: str | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Findings:
     """Find where learners jump back, test whether that can be foreseen, and fit suggestions.
@@ -65,9 +67,11 @@ def analyse(
         courses: A table of course and group, such as science or not.
         gap: Seeks at most this many seconds apart are one jump.
         negatives: Wrong ends to sample for each jump.
+        device: "cuda" or "cuda:N", to score the evaluation's candidates on that GPU.
     """
     stage = progress or (lambda name: None)
     results.check_export_format(format)
+    cuda_ordinal(device, kernels=True)
     if not (1 <= negatives <= 50 and 0 <= seed < 2**32 and 0 <= gap < 1e6):
         raise OptionError("expected 1 to 50 negatives, and a gap and a seed that are not negative")
 
@@ -93,7 +97,7 @@ def analyse(
         maintain_order="left",
     )
     jumps = jumps.with_columns(u=pl.col("user").rank("dense").cast(pl.Int64) - 1)
-    setup = Setup(len(users), videos["length"].to_numpy(), sentences, negatives, seed)
+    setup = Setup(len(users), videos["length"].to_numpy(), sentences, negatives, seed, device)
     with threadpool_limits(1):  # sums over several threads would depend on their number
         stage("evaluating")
         found = evaluate(jumps, setup)

@@ -26,6 +26,7 @@ class Setup:
     sentences: Mapping[int, Sequence[float]]
     negatives: int
     seed: int
+    device: str | None = None
 
 
 class Rows(NamedTuple):
@@ -117,6 +118,7 @@ class Basis:
             learning_rate=0.2,
             init_scale=0.1,
             random_state=self.setup.seed,
+            device=self.setup.device,
         )
         return model.fit(self.encoder.matrix(rows.columns, rows.values, without), rows.chosen)
 

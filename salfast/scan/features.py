@@ -11,6 +11,7 @@ import polars as pl
 from salfast import kernels
 from salfast.errors import OptionError
 from salfast.io.video import Frame
+from salfast.kernels.device import to_host
 
 ColumnType = pl.DataType | type[pl.DataType] | type[float] | type[int] | type[str] | type[bool]
 
@@ -37,13 +38,16 @@ class Feature:
 
 
 def _colour(frame: Frame) -> Sequence[Any]:
-    counts = kernels.hsv_histogram(frame.rgb, COLOUR_BINS, threads=frame.threads)
-    return [(counts.ravel() / frame.luma.size).astype(np.float32)]
+    counts = to_host(kernels.hsv_histogram(frame.resident_rgb, COLOUR_BINS, threads=frame.threads))
+    return [(counts.ravel() / math.prod(frame.shape)).astype(np.float32)]
 
 
 def _texture(frame: Frame) -> Sequence[Any]:
     counts = kernels.cooccurrence(
-        frame.luma, TEXTURE_LEVELS, limited_range=frame.limited_range, threads=frame.threads
+        frame.resident_luma,
+        TEXTURE_LEVELS,
+        limited_range=frame.limited_range,
+        threads=frame.threads,
     )
     return [None if math.isnan(value) else value for value in kernels.texture_statistics(counts)]
 

@@ -17,10 +17,16 @@ _NOTHING_BEFORE = (math.nan, math.nan, 0, 0, 0, 0)
 
 
 def scan_recording(
-    job: Job, fps: Fraction | None, selection: Selection, keep_damaged: bool
+    job: Job,
+    fps: Fraction | None,
+    selection: Selection,
+    keep_damaged: bool,
+    device: str | None = None,
 ) -> dict[str, Any]:
     """Decodes the recording once, writes its tables, and returns its record."""
-    recording = Recording(job.path, fps, threads=job.threads, keep_damaged=keep_damaged)
+    recording = Recording(
+        job.path, fps, threads=job.threads, keep_damaged=keep_damaged, device=device
+    )
     step = float(1 / fps) if fps else 0.0
     activity = Activity(step or 1 / 64)
     frames, segments = FrameTable(job.draft, selection, activity), SegmentTable(job.draft)
@@ -29,7 +35,7 @@ def scan_recording(
 
     pictures = iter(recording)
     previous = next(pictures)
-    height, width = previous.luma.shape
+    height, width = previous.shape
     values = [feature.measure(previous) for feature in features]
     frames.changes += (previous.time, *_NOTHING_BEFORE)
     frames.values.append(values)
@@ -37,10 +43,14 @@ def scan_recording(
     for count, frame in enumerate(pictures, 2):
         if frame.layout is previous.layout:
             change = compare_frames(
-                previous.luma, frame.luma, CHANGE_THRESHOLD, frame.limited_range, threads
+                previous.resident_luma,
+                frame.resident_luma,
+                CHANGE_THRESHOLD,
+                frame.limited_range,
+                threads,
             )
         else:  # the size or format has changed, which is no change of content
-            luma = (f.resized(frame.luma.shape, gray=True) for f in (previous, frame))
+            luma = (f.resized(frame.shape, gray=True) for f in (previous, frame))
             change = compare_frames(next(luma), next(luma))
         changes.append(frame.time)
         changes += change

@@ -14,6 +14,7 @@ from salfast.io import results
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.tables import Source
+from salfast.kernels.device import cuda_ordinal
 from salfast.learn import MarkovMixture
 from salfast.trajectories import clustering, indicators, paths
 from salfast.trajectories import graph as graphs
@@ -39,6 +40,7 @@ def analyse(
     groups: Source | None = None,
     format: str = "parquet",
     threads: int | None = None,
+    device: str | None = None,
     progress: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Findings:
@@ -46,10 +48,12 @@ def analyse(
 
     Each input is a path or a data frame; docs/trajectories.md gives their columns. `options` are
     the fields of `Settings`. With `out`, the tables and a report are written to that folder.
+    With `device="cuda"`, a GPU computes the distances for clustering.
     `progress` is told the name of each stage. Notes also go to the logger "salfast".
     """
     settings, stage = Settings(**options), progress or (lambda name: None)
     results.check_export_format(format)
+    cuda_ordinal(device, kernels=True)
     if threads is not None and threads < 1:
         raise OptionError(f"threads: expected at least 1, got {threads}")
     if timetable is not None and settings.lesson_window:
@@ -61,7 +65,7 @@ def analyse(
     study = Study(sources, settings)
     folder = None if out is None else ResultFolder.create(out, "trajectories")
     with threadpool_limits(1):  # sums over several threads would depend on their number
-        findings = _find(study, settings, threads or kernels.default_threads(), stage)
+        findings = _find(study, settings, threads or kernels.default_threads(), device, stage)
     for note in findings.notes:
         logging.getLogger("salfast").warning("%s", note)
     if folder:
@@ -75,7 +79,9 @@ def analyse(
     return findings
 
 
-def _find(study: Study, settings: Settings, threads: int, stage: Callable[[str], None]) -> Findings:
+def _find(
+    study: Study, settings: Settings, threads: int, device: str | None, stage: Callable[[str], None]
+) -> Findings:
     events, tied_share = paths.spread_ties(study.events, study.log.resolution)
     gaps = events.select(paths.gaps("session")).to_series()
     dwells = gaps.clip(upper_bound=settings.dwell_cap)
@@ -89,7 +95,9 @@ def _find(study: Study, settings: Settings, threads: int, stage: Callable[[str],
     clusterings = {}
     for name in settings.distances:
         stage(f"clustering by {DISTANCES[name]}")
-        clusterings[name] = clustering.cluster(name, kept, graph.distances, settings, threads)
+        clusterings[name] = clustering.cluster(
+            name, kept, graph.distances, settings, threads, device
+        )
 
     stage("Markov mixture")
     mixture = MarkovMixture(

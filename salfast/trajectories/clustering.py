@@ -38,14 +38,19 @@ class Clustering:
 
 
 def cluster(
-    name: str, paths: Paths, cost: NDArray[np.float64], settings: Settings, threads: int
+    name: str,
+    paths: Paths,
+    cost: NDArray[np.float64],
+    settings: Settings,
+    threads: int,
+    device: str | None = None,
 ) -> Clustering:
     """Fits a random sample of the sessions, and gives each of the others to its nearest cluster."""
     shuffled = np.random.default_rng(settings.seed).permutation(len(paths))
     fitted, rest = np.split(shuffled, [settings.sample])
     sample = paths.take(fitted)
     require_memory(8 * len(sample) ** 2, "the sample's distances", "lower --sample")
-    matrix = distances(name, sample, None, cost, threads=threads)
+    matrix = distances(name, sample, None, cost, threads=threads, device=device)
 
     most = max(min(settings.max_clusters, len(sample) - 1), 1)
     counts = (
@@ -68,7 +73,9 @@ def cluster(
     )
     for start in range(0, len(rest), 20_000):
         part = rest[start : start + 20_000]
-        to = distances(name, paths.take(part), sample.take(references), cost, threads=threads)
+        to = distances(
+            name, paths.take(part), sample.take(references), cost, threads=threads, device=device
+        )
         labels[part] = to.argmin(axis=1) if isinstance(model, KMedoids) else model.predict(to)
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     labels = np.argsort(np.argsort(-sizes, kind="stable"))[labels]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
@@ -41,9 +42,11 @@ def decoders() -> dict[str, bool]:
 
 
 @contextmanager
-def open_video(path: str, threads: int) -> Iterator[VideoStream]:
+def open_video(
+    path: str, threads: int, accelerator: HWAccel | None = None
+) -> Iterator[VideoStream]:
     """The main video stream of a file, ready to decode."""
-    with _open(path) as container:
+    with _open(path, accelerator) as container:
         stream = _main_stream(path, container)
         for other in container.streams:
             if other.index != stream.index:
@@ -55,7 +58,7 @@ def open_video(path: str, threads: int) -> Iterator[VideoStream]:
         yield stream
 
 
-def _open(path: str) -> av.container.InputContainer:
+def _open(path: str, accelerator: HWAccel | None) -> av.container.InputContainer:
     source, protocols = os.path.abspath(path), "file"  # an absolute path is never taken for a URL
     length = indexed_length(path)
     if length == 0:
@@ -65,7 +68,7 @@ def _open(path: str) -> av.container.InputContainer:
     # Guessed timestamps would hide that the real ones are missing.
     options = {"fflags": "-genpts", "protocol_whitelist": protocols, **_SIZE_LIMIT}
     try:
-        return av.open(source, options=options, metadata_errors="replace")
+        return av.open(source, options=options, metadata_errors="replace", hwaccel=accelerator)
     except av.FFmpegError as error:
         cause = f"not a video, or its header is damaged ({cause_of(error)})"
         raise InputError(path, cause) from None

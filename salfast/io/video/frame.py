@@ -49,6 +49,9 @@ class Layout:
         self._matrix = None if known else Colorspace.ITU601
         self._converters: dict[tuple[str, tuple[int, int]], VideoReformatter] = {}
 
+    def frame(self, time: float, picture: VideoFrame) -> "Frame":
+        return Frame(time, picture, self)
+
     def upright(self, pixels: Pixels) -> Pixels:
         if self.transposed:
             pixels = pixels.swapaxes(0, 1)
@@ -98,8 +101,22 @@ class Frame:
             luma = _view(layout.shape, _BYTE, plane, 0, (plane.line_size, 1))
             self.luma = layout.upright(luma) if layout.turned else luma
         else:
-            shape = layout.shape[::-1] if layout.transposed else layout.shape
-            self.luma = layout.convert(picture, "gray", shape)
+            self.luma = layout.convert(picture, "gray", self.shape)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(h, w), upright."""
+        return self.layout.shape[::-1] if self.layout.transposed else self.layout.shape
+
+    @property
+    def resident_luma(self) -> Pixels:
+        """`luma` where it was decoded: a CuPy array if that was a GPU. The kernels take either."""
+        return self.luma
+
+    @property
+    def resident_rgb(self) -> Pixels:
+        """The same for `rgb`."""
+        return self.rgb
 
     @property
     def threads(self) -> int:
@@ -110,7 +127,7 @@ class Frame:
     def rgb(self) -> Pixels:
         """(h, w, 3), upright and full-range. Converted on first use, once for all features."""
         if self._rgb is None:
-            self._rgb = self.resized(self.luma.shape)
+            self._rgb = self.resized(self.shape)
         return self._rgb
 
     def release(self) -> None:
@@ -125,7 +142,7 @@ class Frame:
         """A JPEG whose longer side is at most `side`."""
         from PIL import Image
 
-        height, width = self.luma.shape
+        height, width = self.shape
         scale = min(side / max(height, width), 1)
         pixels = self.resized((max(round(height * scale), 1), max(round(width * scale), 1)))
         jpeg = io.BytesIO()
@@ -136,12 +153,12 @@ class Frame:
         """Whether this is certain to be the same picture as `other`, colour included."""
         if self._picture is other._picture:
             return True
-        layout = self.layout
-        if layout is not other.layout or not layout.planar:
-            return False
+        return self.layout is other.layout and self.layout.planar and self._same_planes(other)
+
+    def _same_planes(self, other: "Frame") -> bool:
         return not any(
             kernels.compare_frames(self._plane(index), other._plane(index))[0]
-            for index in range(layout.planes)
+            for index in range(self.layout.planes)
         )
 
     def _plane(self, index: int) -> Pixels:

@@ -1,5 +1,6 @@
 """The frames of a recording: all of them, or a fixed number a second."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterable, Iterator
@@ -15,10 +16,11 @@ from av.video.stream import VideoStream
 from salfast import kernels
 from salfast.errors import InputError, OptionError, SalfastWarning, cause_of, printable
 from salfast.io.files import AnyPath, stat_input
-from salfast.io.video import skipping, timing
+from salfast.io.video import nvdec, skipping, timing
 from salfast.io.video.container import open_video
 from salfast.io.video.frame import Frame, Layout, Pixels
 from salfast.io.video.integrity import Condition, condition_of
+from salfast.kernels.device import cuda_ordinal
 
 
 def read_frames(
@@ -48,7 +50,11 @@ def read_frames(
 
 
 class Recording:
-    """What `read_frames` reads, as an iterable of `Frame`s that convert nothing unasked."""
+    """What `read_frames` reads, as an iterable of `Frame`s that convert nothing unasked.
+
+    With a GPU as `device`, NVDEC decodes it there. If it cannot, the CPU does, and the logger
+    "salfast" is told why.
+    """
 
     condition: Literal["whole", "cut off", "damaged"] = "whole"
     """Known once the last frame has been read."""
@@ -61,6 +67,7 @@ class Recording:
         *,
         threads: int | None = None,
         keep_damaged: bool = False,
+        device: str | None = None,
     ) -> None:
         self.path = os.fspath(path)
         self._fps = timing.sampling_rate(fps)
@@ -71,6 +78,7 @@ class Recording:
         self._size = stat_input(path).st_size
         self._packet: av.Packet[VideoStream] | None = None
         self._ticks, self._time_base = 0, Fraction(1)
+        self._gpu = None if cuda_ordinal(device, kernels=True) is None else device
 
     @property
     def last_time(self) -> float:
@@ -95,6 +103,10 @@ class Recording:
     def __iter__(self) -> Iterator[Frame]:
         self.condition = "whole"
         try:
+            if self._gpu and (why := nvdec.obstacle(self.path, self._gpu)):
+                note = "%s: decoded and measured on the CPU, since %s"
+                logging.getLogger("salfast").warning(note, printable(self.path), why)
+                self._gpu = None
             given = 0
             if self._fps is not None:
                 try:
@@ -111,7 +123,10 @@ class Recording:
             raise InputError(self.path, cause_of(error)) from None
 
     def _frames(self, planned: bool, start: int = 0) -> Iterator[Frame]:
-        with open_video(self.path, self._threads) as stream:
+        gpu = self._gpu
+        with (
+            nvdec.opened(self.path, gpu) if gpu else open_video(self.path, self._threads) as stream
+        ):
             decoder = stream.codec_context
             self.codec = decoder.codec.canonical_name
             self._time_base = time_base = Fraction(stream.time_base or 1)
@@ -132,16 +147,21 @@ class Recording:
 
             numerator, denominator = unit.as_integer_ratio()
             layout, known = None, None
-            for count, picture in timed:
+            for count, picture in ((n, nvdec.settled(p)) for n, p in timed) if gpu else timed:
                 if count < start:
                     continue
                 key = picture.width, picture.height, picture.format.name, picture.color_range
                 if key != known or layout is None:
-                    layout, known = Layout(picture, self._threads), key
-                yield Frame(count * numerator / denominator, picture, layout)
+                    layout, known = self._layout(picture), key
+                yield layout.frame(count * numerator / denominator, picture)
             if layout is None and not start:
                 cut = "cut off before its first frame" if self.condition == "cut off" else None
                 raise InputError(self.path, cut or "damaged: no frame can be decoded")
+
+    def _layout(self, picture: VideoFrame) -> Layout:
+        if self._gpu and picture.format.name == "cuda":
+            return nvdec.GpuLayout(picture, self._threads, self._gpu)
+        return Layout(picture, self._threads)
 
     def _noting_time(self, timed: Iterable[timing.Timed]) -> Iterator[timing.Timed]:
         for item in timed:

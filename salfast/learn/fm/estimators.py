@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
 from salfast.kernels import fm
+from salfast.kernels.device import cuda_ordinal
 from salfast.learn import storage
 from salfast.learn.fm.coordinates import Alternating, Gibbs
 from salfast.learn.fm.descent import Descent, Epochs, Pairs
@@ -51,6 +52,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
         random_state: int | np.random.RandomState | None = None,
+        device: str | None = None,
     ) -> None:
         self.rank = rank
         self.solver = solver
@@ -63,6 +65,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.random_state = random_state
+        self.device = device
 
     def save(self, path: storage.AnyPath) -> None:
         """Writes the parameters and the fitted model as plain arrays and JSON, in one .npz file."""
@@ -71,8 +74,13 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, path: storage.AnyPath) -> Self:
-        """A model that `save` wrote. It predicts as before, and `partial_fit` carries on."""
-        return storage.load(cls, path, _PARTS)
+        """A model that `save` wrote. It predicts as before, and `partial_fit` carries on.
+
+        Its `device` is None, since this machine may have no GPU.
+        """
+        model = storage.load(cls, path, _PARTS)
+        model.device = None
+        return model
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -82,7 +90,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False, dtype=np.float64)
-        return fm.fm_score(X, self.w0_, self.w_, self.V_)
+        return fm.fm_score(X, self.w0_, self.w_, self.V_, device=self.device)
 
     def _checked(
         self, X: ArrayLike, y: ArrayLike, reset: bool, **options: bool
@@ -91,6 +99,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"solver: expected one of {', '.join(_ITERATIONS)}, got {self.solver!r}"
             )
+        cuda_ordinal(self.device, kernels=True)
         check_scalar(self.rank, "rank", _INTEGER, min_val=0, max_val=fm.MOST_RANK)
         for name in (
             "max_iter",
@@ -302,6 +311,7 @@ class FMRanker(_FactorizationMachine):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
         random_state: int | np.random.RandomState | None = None,
+        device: str | None = None,
     ) -> None:
         super().__init__(
             **{name: value for name, value in locals().items() if name not in ("self", "__class__")}
