@@ -6,6 +6,7 @@ from salfast._lazy import on_first_use
 
 __version__ = "0.1.0"
 __all__ = [
+    "classroom",
     "errors",
     "gain",
     "io",
@@ -19,6 +20,18 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from salfast import errors, gain, io, jumps, kernels, learn, nets, scan, screen, trajectories
+    from salfast import (
+        classroom,
+        errors,
+        gain,
+        io,
+        jumps,
+        kernels,
+        learn,
+        nets,
+        scan,
+        screen,
+        trajectories,
+    )
 else:
     __getattr__ = on_first_use(__name__, {name: [] for name in __all__})

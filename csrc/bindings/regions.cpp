@@ -40,12 +40,31 @@ std::vector<int64_t> indices(const char* name, py::handle value, ptrdiff_t most)
   return all;
 }
 
-py::array differences_in_cells(py::handle before, py::handle after, py::handle rows,
-                               py::handle columns) {
+std::array<Picture, 2> two_pictures(py::handle before, py::handle after) {
   const Picture a = picture("before", before, 1), b = picture("after", after, 1);
   if (a.size.height != b.size.height || a.size.width != b.size.width) {
     refuse_shape("after", py::str(before.attr("shape")), after);
   }
+  return {a, b};
+}
+
+py::array motion_of_blocks(py::handle before, py::handle after, py::handle radius, float still) {
+  const auto pictures = two_pictures(before, after);
+  const Extent size = pictures[0].size;
+  const int reach = integer("radius", radius, 0, 64);
+  py::array_t<float> found({size.height / kBlock, size.width / kBlock, ptrdiff_t{4}});
+  float* to = found.mutable_data();
+  run_kernel(py::int_(1), [&](Execution run) {
+    parallel_for(1, run, [&](size_t, int) {
+      block_motion(pictures[0].rows, pictures[1].rows, size, reach, still, to);
+    });
+  });
+  return found;
+}
+
+py::array differences_in_cells(py::handle before, py::handle after, py::handle rows,
+                               py::handle columns) {
+  const auto [a, b] = two_pictures(before, after);
   const auto ys = indices("rows", rows, a.size.height),
              xs = indices("columns", columns, a.size.width);
   const Bounds down{ys.data(), ptrdiff_t(ys.size()) - 1},
@@ -91,6 +110,7 @@ py::array resampled(py::handle rgb, py::handle rows, py::handle row_weights, py:
 
 void bind_regions(py::module_& module) {
   module.def("cell_differences", differences_in_cells);
+  module.def("block_motion", motion_of_blocks);
   module.def("resample", resampled);
 }
 

@@ -23,8 +23,16 @@ void weighted_columns(Rows rows, Extent size, const float* weights, float* __res
   }
 }
 
+void block_costs(const uint8_t* block, const uint8_t* strip, ptrdiff_t count, int32_t* costs) {
+  for (ptrdiff_t y = 0; y < count; ++y, strip += kBlock) {
+    int32_t sum = 0;
+    for (ptrdiff_t i = 0; i < kBlock * kBlock; ++i) sum += __builtin_abs(block[i] - strip[i]);
+    costs[y] = sum;
+  }
+}
+
 }  // namespace
 
-const RegionLoops region_loops = {column_differences, weighted_columns};
+const RegionLoops region_loops = {column_differences, weighted_columns, block_costs};
 
 }  // namespace salfast::SALFAST_LEVEL

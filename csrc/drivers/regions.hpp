@@ -24,4 +24,8 @@ void cell_differences(Rows a, Rows b, ptrdiff_t width, Bounds rows, Bounds colum
 void resample(Rows rgb, ptrdiff_t width, Taps down, Taps across, const float* gain,
               const float* offset, float* planes);
 
+// For each whole block of `after`: how far right and down it has moved, and its mean difference
+// from where it was. Blocks whose difference in place is at most `still` are not searched.
+void block_motion(Rows before, Rows after, Extent size, int radius, float still, float* found);
+
 }  // namespace salfast

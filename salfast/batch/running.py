@@ -78,7 +78,8 @@ def run(
     folder = ResultFolder.create(out, analysis.name)
     mine = {item.path: item for item in finding.share(found.inputs, index, shards)}
     pending = _plan(analysis, folder, mine, outcome)
-    work = partial(carry_out, analysis, folder, {e.path: mine[e.path] for e in pending})
+    sent = replace(analysis, particulars=None)  # workers need only what it gave
+    work = partial(carry_out, sent, folder, {e.path: mine[e.path] for e in pending})
     try:
         _process(work, pending, cores, outcome, progress)
     finally:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import salfast
-from salfast.cli import doctor, gain, jumps, models, scan, screen, trajectories
+from salfast.cli import classroom, doctor, gain, jumps, models, scan, screen, trajectories
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(scan.scan)
 app.command()(screen.screen)
 app.add_typer(gain.app, name="gain")
+app.add_typer(classroom.app, name="classroom")
 app.command()(trajectories.trajectories)
 app.add_typer(jumps.app, name="jumps")
 app.add_typer(models.app, name="models")

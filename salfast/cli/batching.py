@@ -28,6 +28,10 @@ DateOrder = Annotated[str | None, option("dmy|mdy|ymd", "For dates that leave it
 Encoding = Annotated[str | None, option("NAME", "Of text files.", "UTF-8")]
 TableFormat = Annotated[str | None, option("csv|parquet", "Of the tables.", "parquet")]
 Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or globs.")]
+ListedInputs = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="INPUT...", help="Files, folders or globs. [default: the manifest's]"),
+]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The result folder. A rerun resumes.")]
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Cores to use. [default: all allowed]")
@@ -106,6 +110,13 @@ def _describe(now: "Progress") -> str:
         "" if now.seconds_left is None else f", {timedelta(seconds=round(now.seconds_left))} left"
     )
     return f"{now.share:.0%}, {now.finished:,} of {now.total:,} inputs{left}"
+
+
+def run(context: typer.Context, analysis: Callable[..., "Outcome"]) -> None:
+    """Calls an analysis of many inputs with the command's options, and concludes."""
+    with progress_display() as progress:
+        outcome = analysis(progress=progress, **{"inputs": None} | given(context))
+    conclude(outcome, context.params["as_json"])
 
 
 def conclude(outcome: "Outcome", as_json: bool) -> None:

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +23,7 @@ def list_models(folder: Folder = None, as_json: batching.Json = False) -> None:
     from salfast.nets import models
 
     rows = [
-        vars(model) | {"state": model.state(folder), "path": str(model.path(folder))}
+        dataclasses.asdict(model) | {"state": model.state(folder), "path": str(model.path(folder))}
         for model in models().values()
     ]
     if as_json:

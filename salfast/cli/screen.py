@@ -12,12 +12,7 @@ Classes = Annotated[Path | None, option("FILE", "That net's classes, as lines or
 def screen(
     context: typer.Context,
     out: batching.Out,
-    inputs: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="INPUT...", help="Files, folders or globs. [default: the manifest's]"
-        ),
-    ] = None,
+    inputs: batching.ListedInputs = None,
     manifest: Annotated[
         Path | None, option("FILE", "recording, participant, timeline, offset, start, end, crop.")
     ] = None,
@@ -50,6 +45,4 @@ def screen(
     """Measure what learners saw: layout, image types, video, scrolling and reading."""
     from salfast.screen import screen
 
-    with batching.progress_display() as progress:
-        outcome = screen(progress=progress, **{"inputs": None} | batching.given(context))
-    batching.conclude(outcome, as_json)
+    batching.run(context, screen)

@@ -1,4 +1,4 @@
-"""Pictures cell by cell: their differences on a grid, and resizing for nets."""
+"""Pictures cell by cell: their differences on a grid, motion, and resizing for nets."""
 
 import functools
 import math
@@ -24,6 +24,17 @@ def cell_differences(
     """
     bounds = (np.ascontiguousarray(edges, np.int64) for edges in (rows, columns))
     return _core.cell_differences(_adjacent(before), _adjacent(after), *bounds)
+
+
+def block_motion(
+    before: NDArray[np.uint8], after: NDArray[np.uint8], radius: int = 24, still: float = 2
+) -> NDArray[np.float32]:
+    """(h // 16, w // 16, 4) for each block of `after`, by a full search within `radius` pixels.
+
+    The four are how far right and down it has moved, to a fraction of a pixel, and its mean
+    difference in place and from where it was. If the first is at most `still`, it has not moved.
+    """
+    return _core.block_motion(_adjacent(before), _adjacent(after), radius, still)
 
 
 def resize_area(rgb: Any, size: tuple[int, int], gain: ArrayLike = 1, offset: ArrayLike = 0) -> Any:

@@ -9,6 +9,7 @@ __all__ = [
     "FMRanker",
     "FMRegressor",
     "KMedoids",
+    "MILClassifier",
     "MarkovMixture",
     "cluster_quality",
 ]
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from salfast.learn.fm import FMClassifier, FMRanker, FMRegressor
     from salfast.learn.markov import MarkovMixture
     from salfast.learn.medoids import KMedoids
+    from salfast.learn.mil import MILClassifier
     from salfast.learn.quality import cluster_quality
 else:
     __getattr__ = on_first_use(
@@ -25,6 +27,7 @@ else:
             "fm": ["FMClassifier", "FMRanker", "FMRegressor"],
             "markov": ["MarkovMixture"],
             "medoids": ["KMedoids"],
+            "mil": ["MILClassifier"],
             "quality": ["cluster_quality"],
         },
     )

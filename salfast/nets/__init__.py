@@ -4,13 +4,27 @@ from typing import TYPE_CHECKING
 
 from salfast._lazy import on_first_use
 
-__all__ = ["ImageTypeNet", "Layout", "LayoutNet", "Net", "fetch", "models", "teach"]
+__all__ = [
+    "ImageTypeNet",
+    "Layout",
+    "LayoutNet",
+    "Net",
+    "PersonDetector",
+    "Pose",
+    "PoseNet",
+    "SpeakerNet",
+    "fetch",
+    "models",
+    "teach",
+]
 
 if TYPE_CHECKING:
     from salfast.nets.catalogue import fetch, models
     from salfast.nets.image_types import ImageTypeNet
     from salfast.nets.layout import Layout, LayoutNet
     from salfast.nets.net import Net
+    from salfast.nets.pose import PersonDetector, Pose, PoseNet
+    from salfast.nets.speech import SpeakerNet
     from salfast.nets.teaching import teach
 else:
     __getattr__ = on_first_use(
@@ -20,6 +34,8 @@ else:
             "image_types": ["ImageTypeNet"],
             "layout": ["Layout", "LayoutNet"],
             "net": ["Net"],
+            "pose": ["PersonDetector", "Pose", "PoseNet"],
+            "speech": ["SpeakerNet"],
             "teaching": ["teach"],
         },
     )

@@ -2,17 +2,17 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
-from salfast.errors import InputError, OptionError, cause_of, writing
+from salfast.errors import InputError, OptionError, writing
 from salfast.io.files import AnyPath
 from salfast.kernels.outputs import replacing
+from salfast.nets.sources import InWheel, OnHub, verify
 
 _SHIPPED = Path(__file__).parent / "weights"
-_TIMEOUT = 60
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Model:
     file: str
     size: int
     sha256: str
-    source: str | None = None
-    """Its place on the Hugging Face hub, at a fixed commit. None if it comes with salfast."""
+    source: OnHub | InWheel | None = None
+    """None if it comes with salfast."""
 
     def path(self, folder: AnyPath | None = None) -> Path:
         return (model_folder(folder) if self.source else _SHIPPED) / self.file
@@ -40,7 +40,14 @@ class Model:
 
 
 _MODELS = (
-    Model("layout", "Regions of a screen", "MIT", "layout.onnx", 0, ""),
+    Model(
+        "layout",
+        "Regions of a screen",
+        "MIT",
+        "layout.onnx",
+        3721110,
+        "77dc88ec6dabb09f834be055d1b94b8459ea937adf7ed8e93f456b5b21657c08",
+    ),
     Model(
         "image-types",
         "Kinds of image, and embeddings",
@@ -56,8 +63,36 @@ _MODELS = (
         "pyannote-segmentation-3.0.onnx",
         5986908,
         "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
-        "onnx-community/pyannote-segmentation-3.0/resolve/"
-        "733a93b6473d019a773298e08cefa686894b1854/onnx/model.onnx",
+        OnHub(
+            "onnx-community/pyannote-segmentation-3.0/resolve/"
+            "733a93b6473d019a773298e08cefa686894b1854/onnx/model.onnx"
+        ),
+    ),
+    Model(
+        "person-detector",
+        "People in a picture (MediaPipe BlazePose)",
+        "Apache-2.0",
+        "mediapipe-person-detector.onnx",
+        11876491,
+        "2f3dc3a45fe392c3faedf90b5fb6b0a19e499e5a28b490495a4666a31b2fab20",
+        InWheel(
+            "mediapipe/modules/pose_detection/pose_detection.tflite",
+            "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
+            {"Identity": "boxes", "Identity_1": "scores"},
+        ),
+    ),
+    Model(
+        "pose",
+        "Body keypoints (MediaPipe BlazePose, full)",
+        "Apache-2.0",
+        "mediapipe-pose.onnx",
+        12444076,
+        "21b2c06129f5e26f4ae41b5211ed11bc54bd011484c4066db1934fcf4594a7d8",
+        InWheel(
+            "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
+            "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
+            {"Identity": "points", "Identity_1": "presence", "Identity_4": "world"},
+        ),
     ),
 )
 
@@ -85,17 +120,20 @@ def locate(name: str, folder: AnyPath | None = None) -> Path:
 def fetch(names: str | Iterable[str] | None = None, folder: AnyPath | None = None) -> list[Path]:
     """Downloads the models that are not ready, by default all, and gives the files of all asked.
 
-    HF_ENDPOINT names a mirror of the hub. A file is kept only if its checksum is the pinned one.
+    A file is kept only if its checksum is the pinned one.
     """
     names = [names] if isinstance(names, str) else names
     wanted = [_named(name) for name in names or models()]
-    for model in wanted:
-        if model.source and model.state(folder) != "ready":
-            path = model.path(folder)
-            with writing(path.parent):
-                path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as draft, open(draft, "wb") as file:
-                _download(model, file)
+    with tempfile.TemporaryDirectory() as scratch:
+        for model in wanted:
+            if model.source and model.state(folder) != "ready":
+                path = model.path(folder)
+                with writing(path.parent):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                content = model.source.fetch(model.size, Path(scratch))
+                verify(model.name, content, model.sha256)
+                with replacing(path) as draft:
+                    draft.write_bytes(content)
     return [model.path(folder) for model in wanted]
 
 
@@ -103,20 +141,3 @@ def _named(name: str) -> Model:
     if name not in models():
         raise OptionError(f"model: expected one of {', '.join(models())}, got {name!r}")
     return models()[name]
-
-
-def _download(model: Model, file: IO[bytes]) -> None:
-    import http.client
-    import urllib.request
-
-    url = (
-        f"{(os.environ.get('HF_ENDPOINT') or 'https://huggingface.co').rstrip('/')}/{model.source}"
-    )
-    try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT) as response:
-            content = response.read(model.size + 1)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise InputError(url, f"cannot be fetched: {cause_of(error)}") from None
-    if hashlib.sha256(content).hexdigest() != model.sha256:
-        raise InputError(url, "what arrived does not have the pinned checksum, and was not kept")
-    file.write(content)

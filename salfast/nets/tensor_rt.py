@@ -25,7 +25,6 @@ _DIGEST = hashlib.sha256().digest_size
 def library() -> Any:
     """TensorRT. Call it only once a GPU is known to exist: without one it can crash."""
     try:
-        import onnx  # noqa: F401
         import tensorrt
     except ImportError as error:
         raise DeviceError(f"nets on a GPU need salfast[tensorrt] ({error})") from None

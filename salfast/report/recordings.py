@@ -83,6 +83,26 @@ def write_pages(
     return path
 
 
+def page_links(links: dict[int, str]) -> list[tuple[str, int, int]]:
+    """Each page, with the numbers of its first and last item."""
+    pages: dict[str, list[int]] = {}
+    for number, link in links.items():
+        pages.setdefault(link, []).append(number)
+    return [(link, numbers[0], numbers[-1]) for link, numbers in pages.items()]
+
+
+def problems(items: list[Item], records: dict[int, dict[str, Any]], most: int = 20) -> list[str]:
+    """A line for each item that has a note, or has no record under its number."""
+    lines = []
+    for item in items:
+        if not item.key:  # a cause may name a file by its path, and reports get shared
+            status = "failed" if item.entry.error else "is unfinished"
+            lines.append(f"{item.name} {status}; the table of recordings says more.")
+        elif note := records[item.number]["summary"]["note"]:
+            lines.append(f"{item.name}: {note}.")
+    return lines[:most] + [f"And {len(lines) - most:,} more."] * (len(lines) > most)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -8,8 +8,9 @@ import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import HTMLResponse, JSONResponse
 
-from salfast.errors import OptionError, cause_of
+from salfast.errors import OptionError, SalfastError, cause_of
 
 
 def guarded_app(token: str, hosts: Sequence[str], origins: Sequence[str]) -> FastAPI:
@@ -35,7 +36,17 @@ def guarded_app(token: str, hosts: Sequence[str], origins: Sequence[str]) -> Fas
     app.add_middleware(
         TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", *hosts], www_redirect=False
     )
+
+    @app.exception_handler(SalfastError)
+    async def explain(request: Request, error: SalfastError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 400 if isinstance(error, ValueError) else 500)
+
     return app
+
+
+def private_page(html: str) -> HTMLResponse:
+    """A page whose address, with its token, goes nowhere else, and that no site can frame."""
+    return HTMLResponse(html, headers={"Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"})
 
 
 def serve(app: FastAPI, host: str, port: int, announce: Callable[[int], None]) -> None:

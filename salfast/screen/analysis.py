@@ -15,7 +15,7 @@ from salfast.io.folder import ResultFolder
 from salfast.io.tables import Source
 from salfast.nets import ImageTypeNet, LayoutNet
 from salfast.nets.vision import Classes
-from salfast.screen.manifest import Manifest, Session, parse_crop, read_blacklist
+from salfast.screen.manifest import Session, parse_crop, particulars, read_blacklist, read_sessions
 from salfast.screen.sessions import Work, process
 
 #: Raise these when pixels, or timelines, come out differently: old results are then redone.
@@ -70,7 +70,7 @@ def screen(
     elif timeline is not None:
         timeline = tables.as_frame(timeline, "timeline")
     default = Session(timeline=timeline, offset=offset, crop=parse_crop(crop) if crop else None)
-    sessions = Manifest(manifest, default, date_order, encoding)
+    sessions = read_sessions(manifest, default, date_order, encoding)
     pieces = read_blacklist(blacklist, encoding)
 
     nets = _Nets((layout_net, layout_classes), (type_net, type_classes), device)
@@ -82,7 +82,7 @@ def screen(
         parameters=seen | reading | {"joining": JOINING, "blacklist": pieces},
         versions=video.VERSIONS,
         process=functools.partial(process, work=Work(nets, seen, pieces, keep_damaged, **reading)),
-        particulars=sessions.particulars,
+        particulars=functools.partial(particulars, sessions),
     )
 
     def finish(folder: ResultFolder) -> Path:

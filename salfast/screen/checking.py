@@ -11,12 +11,12 @@ from PIL import Image, ImageDraw
 
 from salfast.errors import InputError, OptionError, OutputError, printable, writing
 from salfast.io import via
-from salfast.io.files import AnyPath
+from salfast.io.files import AnyPath, stat_input
 from salfast.io.folder import ResultFolder
 from salfast.io.images import read_image
 from salfast.io.results import table_of
+from salfast.io.streams import frames_from
 from salfast.io.tables import plain
-from salfast.io.video import Recording
 from salfast.nets import LayoutNet
 from salfast.nets.vision import Classes
 from salfast.screen.seeing import window_of
@@ -71,18 +71,16 @@ def sample_frames(results: AnyPath, out: AnyPath, *, count: int = 50, seed: int 
     with writing(out):
         target.mkdir(parents=True, exist_ok=True)
     for (name,), rows in frames.group_by("recording", maintain_order=True):
-        entry, wanted = entries[str(name)], dict(rows.select("time", "file").rows())
+        entry = entries[str(name)]
         record = folder.record(entry.key or "")
+        if stat_input(entry.path).st_size != entry.size:
+            raise InputError(entry.path, "it has changed since it was analysed")
         first = record["summary"]["height"], record["summary"]["width"]
-        for frame in Recording(entry.path, 1, keep_damaged=True):
-            if file := wanted.pop(frame.time, None):
-                window = window_of(entry.path, record["crop"], first, frame.luma.shape)
-                with writing(out):
-                    Image.fromarray(frame.rgb[window]).save(target / file, compress_level=1)
-            if not wanted:
-                break
-        else:
-            raise InputError(entry.path, "it is shorter than when it was analysed")
+        for time, file in rows.select("time", "file").rows():
+            frame = next(frames_from(entry.path, time))
+            window = window_of(entry.path, record["crop"], first, frame.luma.shape)
+            with writing(out):
+                Image.fromarray(frame.rgb[window]).save(target / file, compress_level=1)
     files = [target / name for name in frames["file"]]
     classes = record["parameters"]["layout_net"]["classes"]
     with writing(out):

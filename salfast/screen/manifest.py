@@ -1,27 +1,24 @@
 """What the user says of each recording: participant, timeline, clock offset, task and crop."""
 
 import hashlib
-import logging
 import os
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from salfast.batch import Particulars
-from salfast.errors import InputError, OptionError, printable
+from salfast.batch.manifest import Manifest
+from salfast.errors import InputError, OptionError
 from salfast.io import browsing, tables
 from salfast.io.files import AnyPath
-from salfast.io.tables import Source, Table
+from salfast.io.tables import Source
 from salfast.io.times import seconds_of
 
 _COLUMNS = {
-    "recording": "recording, video, file, path, file name, screen recording, aufnahme".split(", "),
     "participant": [*browsing.PARTICIPANT, "id"],
     "timeline": "timeline, focus timeline, log, browsing log".split(", "),
     "offset": "offset, clock offset, offset s, offset ms, recording start".split(", "),
@@ -87,86 +84,31 @@ def _is_list_name(name: str) -> bool:
     return name.lower().endswith((".txt", ".csv", ".tsv"))
 
 
-class Manifest:
-    def __init__(
-        self, source: Source | None, default: Session, date_order: str | None, encoding: str | None
-    ) -> None:
-        self._default, self._rows = default, dict[str, Session]()
-        self._name = tables.name_of(source, "manifest")
-        self._folder = os.path.dirname(self._name)
-        if source is not None:
-            usual = [name for names in _COLUMNS.values() for name in names]
-            self._read(tables.read_table(source, usual, "manifest", encoding), date_order)
+def read_sessions(
+    source: Source | None, default: Session, date_order: str | None, encoding: str | None
+) -> Manifest[Session]:
+    manifest = Manifest(source, default, _COLUMNS, encoding)
 
-    @property
-    def recordings(self) -> list[str]:
-        return [self._located(name) for name in self._rows]
+    def session(given: dict[str, Any]) -> Session:
+        converters: dict[str, Any] = {"timeline": manifest.located, "crop": parse_crop}
+        return replace(
+            default, **given | {k: f(given[k]) for k, f in converters.items() if k in given}
+        )
 
-    def particulars(self, paths: list[str]) -> dict[str, Particulars]:
-        """Each input's session. A row names a file by its path, or by the end of its path."""
-        real, endings = defaultdict(list), defaultdict(list)
-        for path in paths if self._rows else ():
-            real[os.path.realpath(path)].append(path)
-            parts = _folded(path).parts
-            for ending in ("/".join(parts[start:]) for start in range(1, len(parts))):
-                for name in {ending, os.path.splitext(ending)[0]}:
-                    endings[name].append(path)
-        rows: dict[str, str] = {}
-        for name in self._rows:
-            located = self._located(name)
-            if os.path.isfile(located):
-                matches = real[os.path.realpath(located)]
-            elif len(matches := endings[str(_folded(name))]) > 1:
-                both = " and ".join(map(printable, matches[:2]))
-                raise InputError(self._name, f"{name!r} could be {both}: add its folder")
-            elif not matches:
-                _warn(f"{printable(self._name)}: {name!r} is not among the recordings")
-            for path in matches:
-                if self._rows[rows.setdefault(path, name)] != self._rows[name]:
-                    raise InputError(self._name, f"{rows[path]!r} and {name!r} are one recording")
-        checksums: dict[object, str | None] = {}
-        found = {}
-        for path in paths:
-            if self._rows and path not in rows:
-                _warn(f"{printable(path)}: not in the manifest")
-            session = self._rows[rows[path]] if path in rows else self._default
-            timeline = session.timeline
-            known = timeline if isinstance(timeline, str) else id(timeline)
-            if known not in checksums:
-                checksums[known] = _checksum(timeline)
-            found[path] = Particulars(session, vars(replace(session, timeline=checksums[known])))
-        return found
-
-    def _read(self, table: Table, date_order: str | None) -> None:
-        recording = table.require("recording", _COLUMNS["recording"])
-        rows = table.filled(recording).to_frame("recording")
-        for role, usual in list(_COLUMNS.items())[1:]:
-            if column := table.find(role, usual):
-                timed = role in ("offset", "start", "end")
-                values = seconds_of(table, column, date_order) if timed else table.text(column)
-                rows = rows.with_columns(values.alias(role))
-        for text in rows["crop"].drop_nulls().unique(maintain_order=True) if "crop" in rows else ():
-            try:
-                parse_crop(text)
-            except OptionError:
-                column = table.require("crop", _COLUMNS["crop"])
-                cause = "is not left, top, width and height in pixels"
-                raise table.error_at(rows["crop"] == text, column, cause) from None
-        for row in table.one_each(rows, recording).iter_rows(named=True):
-            given: dict[str, Any] = {k: v for k, v in row.items() if v is not None}
-            for role, convert in (("timeline", self._located), ("crop", parse_crop)):
-                if role in given:
-                    given[role] = convert(given[role])
-            name = given.pop("recording")
-            self._rows[name] = replace(self._default, **given)
-
-    def _located(self, name: str) -> str:
-        """Paths start from the manifest's folder, and may have been written on Windows."""
-        return os.path.abspath(os.path.join(self._folder, name.replace("\\", "/")))
+    times = dict.fromkeys(["offset", "start", "end"], partial(seconds_of, date_order=date_order))
+    manifest.parse(times, session)
+    return manifest
 
 
-def _folded(path: str) -> PurePosixPath:
-    return PurePosixPath(unicodedata.normalize("NFC", path).replace("\\", "/").casefold())
+def particulars(manifest: Manifest[Session], paths: list[str]) -> dict[str, Particulars]:
+    checksums: dict[object, str | None] = {}
+    found = {}
+    for path, session in manifest.match(paths).items():
+        known = session.timeline if isinstance(session.timeline, str) else id(session.timeline)
+        if known not in checksums:
+            checksums[known] = _checksum(session.timeline)
+        found[path] = Particulars(session, vars(replace(session, timeline=checksums[known])))
+    return found
 
 
 def _checksum(timeline: Source | None) -> str | None:
@@ -178,7 +120,3 @@ def _checksum(timeline: Source | None) -> str | None:
         return hashlib.sha256(tables.read_bytes(timeline)).hexdigest()
     except InputError:
         return "unreadable"  # its recording will fail, and say why
-
-
-def _warn(message: str) -> None:
-    logging.getLogger("salfast").warning("%s", message)

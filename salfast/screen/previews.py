@@ -11,6 +11,7 @@ from salfast.io.video.frame import Pixels
 from salfast.kernels.regions import resize_area
 from salfast.nets import Layout
 from salfast.report.colours import PALETTE
+from salfast.report.spacing import Spaced
 
 MOST = 16
 _SIDE = 520
@@ -36,25 +37,20 @@ def _overlay(rgb: Pixels, cells: Pixels, boxes: NDArray[np.float64]) -> bytes:
 
 
 class Previews:
-    """Keeps every so many seconds, at a spacing that doubles whenever there are too many."""
-
     def __init__(self) -> None:
-        self._kept: list[tuple[float, tuple[Pixels, Pixels, NDArray[np.float64]]]] = []
-        self._spacing = 1
+        self._frames = Spaced[tuple[Pixels, Pixels, NDArray[np.float64]]](MOST)
 
     def show(self, rgb: Pixels, layout: Layout, boxes: NDArray[np.int64]) -> None:
         self._current = rgb, layout.cells, boxes
 
     def stay(self, time: float) -> None:
-        if time % self._spacing == 0:
+        if self._frames.wants(time):
             rgb, cells, boxes = self._current
             scale = min(_SIDE / max(rgb.shape[:2]), 1)
             height, width = (max(round(side * scale), 1) for side in rgb.shape[:2])
             small = resize_area(rgb, (height, width), 1, 0.499).astype(np.uint8).transpose(1, 2, 0)
-            self._kept.append((time, (small, cells, boxes * scale)))
-        if len(self._kept) > MOST:
-            self._kept, self._spacing = self._kept[::2], 2 * self._spacing
+            self._frames.keep(time, (small, cells, boxes * scale))
 
     def table(self) -> pl.DataFrame:
-        rows = [(time, _overlay(*shown)) for time, shown in self._kept]
+        rows = [(time, _overlay(*shown)) for time, shown in self._frames.kept]
         return pl.DataFrame(rows, {"time": float, "jpeg": bytes}, orient="row")

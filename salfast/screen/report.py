@@ -13,7 +13,7 @@ from salfast.io.folder import ResultFolder
 from salfast.io.results import parts_of
 from salfast.nets import models
 from salfast.report import clock, render
-from salfast.report.recordings import Item, counted, write_pages
+from salfast.report.recordings import Item, counted, page_links, problems, write_pages
 from salfast.screen import motion, seeing, sightings
 from salfast.screen.previews import region_colour
 from salfast.screen.timeline import ACTIVITIES, USES, timeline
@@ -30,7 +30,7 @@ _OFFSETS = {
 
 
 def write_report(folder: ResultFolder, participants: pl.DataFrame) -> Path:
-    page = partial(render, __package__, "screen.html", activities=ACTIVITIES, uses=USES)
+    page = partial(render, __package__, "screen.html")
     overview = partial(_overview, folder, participants)
     return write_pages(
         folder, page, "What was on screen", overview, partial(_details, folder), PAGE_RECORDINGS
@@ -40,23 +40,14 @@ def write_report(folder: ResultFolder, participants: pl.DataFrame) -> Path:
 def _overview(
     folder: ResultFolder, participants: pl.DataFrame, items: list[Item], links: dict[int, str]
 ) -> dict[str, Any]:
-    settings, problems, pages = Counter[str](), [], dict[str, list[int]]()
-    frames = learning = unfiltered = 0
-    for item in items:
-        pages.setdefault(links.get(item.number, ""), []).append(item.number)
-        if not item.key:
-            # A cause may name the timeline by its path, and reports get shared.
-            status = "failed" if item.entry.error else "is unfinished"
-            problems.append(f"{item.name} {status}; the table of recordings says more.")
-            continue
-        record = folder.record(item.key)
-        summary = record["summary"]
-        frames, learning = frames + summary["frames"], learning + summary["seconds"]
-        unfiltered += not summary["filtered"]
-        settings[json.dumps([record["parameters"], record["versions"], summary["back_end"]])] += 1
-        if summary["note"]:
-            problems.append(f"{item.name}: {summary['note']}.")
-    notes = problems[:20] + [f"And {len(problems) - 20:,} more."] * (len(problems) > 20)
+    records = {item.number: folder.record(item.key) for item in items if item.key}
+    summaries = [record["summary"] for record in records.values()]
+    settings = Counter(
+        json.dumps([r["parameters"], r["versions"], r["summary"]["back_end"]])
+        for r in records.values()
+    )
+    frames, learning = (sum(s[name] for s in summaries) for name in ("frames", "seconds"))
+    notes, unfiltered = problems(items, records), sum(not s["filtered"] for s in summaries)
     if unfiltered:
         notes.insert(
             0,
@@ -78,7 +69,7 @@ def _overview(
         "participants": participants,
         "shares": columns("share_"),
         "types": columns("type_"),
-        "pages": [(link, numbers[0], numbers[-1]) for link, numbers in pages.items() if link],
+        "pages": page_links(links),
         "methods": [_methods(n, *json.loads(text)) for text, n in settings.most_common()],
     }
 
@@ -115,7 +106,11 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
                 "note": summary["note"],
                 "plot": timeline(frames, shares, previews["time"].to_list()),
                 "plot_name": item.plot_name,
-                "regions": {name: region_colour(i) for i, name in enumerate(regions)},
+                "legends": {
+                    "Regions": {name: region_colour(i) for i, name in enumerate(regions)},
+                    "Doing": ACTIVITIES,
+                    "Use": USES,
+                },
                 "frames": [
                     (row["time"], row["jpeg"], _caption(row)) for row in previews.to_dicts()
                 ],

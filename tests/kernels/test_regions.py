@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from salfast import _core
 from salfast.kernels import regions
-from salfast.kernels.regions import cell_differences, resize_area
+from salfast.kernels.regions import block_motion, cell_differences, resize_area
 
 VIEWS = [lambda a: a, lambda a: a[::-1], lambda a: a[:, ::-1], np.asfortranarray]
 sides = st.integers(1, 150)
@@ -32,8 +32,35 @@ def test_cell_differences(isa, data, height, width, view):
     ]
 
 
+@given(st.integers(1, 60), st.integers(1, 60), st.integers(0, 9), st.sampled_from(VIEWS))
+def test_block_motion_against_a_plain_search(isa, height, width, radius, view):
+    before, after = (view(noise(seed, height, width)) for seed in (0, 1))
+    found = block_motion(before, after, radius)
+    assert found.shape == (height // 16, width // 16, 4)
+    for row, column in np.ndindex(found.shape[:2]):
+        top, left = 16 * row, 16 * column
+        block = after[top : top + 16, left : left + 16].astype(int)
+        costs = {
+            (left - x, top - y): abs(block - before[y : y + 16, x : x + 16]).sum()
+            for x in range(max(left - radius, 0), min(left + radius, width - 16) + 1)
+            for y in range(max(top - radius, 0), min(top + radius, height - 16) + 1)
+        }
+        way = min(costs, key=lambda way: costs[way] + 8 * abs(np.array(way)).sum())
+        assert abs(found[row, column, :2] - way).max() <= 0.5
+        assert found[row, column, 2:].tolist() == [costs[0, 0] / 256, costs[way] / 256]
+
+
+def test_block_motion_finds_fractions_of_a_pixel(isa):
+    def waves(right, down):
+        y, x = np.mgrid[:64, :64]
+        return np.uint8(128 + 60 * np.sin((x - right) / 4) + 60 * np.sin((y - down) / 5))
+
+    found = block_motion(waves(0, 0), waves(3.3, -1.6), 8)[1:3, 1:3, :2]
+    assert abs(found - (3.3, -1.6)).max() < 0.25
+
+
 def exact_weights(old, new):
-    """Shrinking: repeat each pixel `new` times and average runs of `old`. Enlarging: interpolate."""
+    """To shrink, repeat each pixel `new` times and average runs of `old`. Else interpolate."""
     if new <= old:
         return np.repeat(np.eye(old), new, axis=0).reshape(new, old, old).mean(axis=1)
     centres = [float(Fraction(2 * i + 1, 2 * new) * old) - 0.5 for i in range(new)]
@@ -67,6 +94,8 @@ def test_resize_area(isa, height, width, new_height, new_width, view):
         lambda a: cell_differences(a[:0], a[:0], [0], [0]),
         lambda a: cell_differences(a / 2, a, [0, 1], [0, 1]),
         lambda a: _core.cell_differences(a.T, a.T, np.arange(2), np.arange(2)),
+        lambda a: block_motion(a, a[1:]),
+        lambda a: block_motion(a, a, 65),
         lambda a: resize_area(a, (2, 2)),
         lambda a: resize_area(a[..., None], (2, 2)),
         lambda a: resize_area(noise(0, 4, 4, 3), (0, 2)),

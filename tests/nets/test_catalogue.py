@@ -7,6 +7,7 @@ import pytest
 
 from salfast.errors import InputError, OptionError
 from salfast.nets import catalogue, fetch
+from salfast.nets.sources import OnHub
 
 CONTENT = b"weights" * 1000
 
@@ -15,7 +16,9 @@ CONTENT = b"weights" * 1000
 def hub(tmp_path, monkeypatch):
     """A mirror on loopback, and a catalogue of one model. Gives the file that it serves."""
     digest = hashlib.sha256(CONTENT).hexdigest()
-    model = catalogue.Model("toy", "", "MIT", "toy.onnx", len(CONTENT), digest, "served.onnx")
+    model = catalogue.Model(
+        "toy", "", "MIT", "toy.onnx", len(CONTENT), digest, OnHub("served.onnx")
+    )
     monkeypatch.setattr(catalogue, "_MODELS", [model])
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -30,7 +33,8 @@ def hub(tmp_path, monkeypatch):
 def test_fetch_once_and_repair(hub, tmp_path):
     with pytest.raises(InputError, match="missing: run `salfast models fetch toy`"):
         catalogue.locate("toy")
-    assert fetch() == [path := tmp_path / "models/toy.onnx"] == [catalogue.locate("toy")]
+    path = tmp_path / "models/toy.onnx"
+    assert fetch() == [path] == [catalogue.locate("toy")]
     assert fetch("toy", tmp_path / "other")[0].read_bytes() == CONTENT
     path.write_bytes(CONTENT[:-1])
     with pytest.raises(InputError, match="damaged"):

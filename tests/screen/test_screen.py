@@ -183,7 +183,7 @@ def test_one_bad_input_fails_alone(run, study, out):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("recording,crop\np1.mp4,top half", "row 2: 'top half' in 'crop' is not left"),
+        ("recording,crop\np1.mp4,top half", "the row of 'p1.mp4': crop: expected left"),
         ("recording,start\np1.mp4,soon", "row 2: 'soon' in 'start' is not seconds"),
         ("recording,participant\np1.mp4,a\np1.mp4,b", "differ in 'participant'"),
         ("recording,participant\np1.mp4,a\n./p1.mp4,b", "are one recording"),

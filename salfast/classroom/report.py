@@ -1,0 +1,110 @@
+"""The report of `classroom`: each lesson's measures, and who was taken for the teacher."""
+
+import json
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from salfast.classroom import shots, tracks, visual
+from salfast.io.folder import ResultFolder
+from salfast.io.results import parts_of
+from salfast.report import clock, render
+from salfast.report.recordings import Item, counted, page_links, problems, write_pages
+
+PAGE_RECORDINGS = 40
+
+
+def write_report(folder: ResultFolder) -> Path:
+    page = partial(render, __package__, "classroom.html")
+    return write_pages(
+        folder,
+        page,
+        "Lessons",
+        partial(_overview, folder),
+        partial(_details, folder),
+        PAGE_RECORDINGS,
+    )
+
+
+def _overview(folder: ResultFolder, items: list[Item], links: dict[int, str]) -> dict[str, Any]:
+    records = {item.number: folder.record(item.key) for item in items if item.key}
+    summaries = [record["summary"] for record in records.values()]
+    settings = Counter(
+        json.dumps([r["parameters"], r["versions"], r["summary"]["back_end"]])
+        for r in records.values()
+    )
+    notes = problems(items, records)
+    for name, text in (
+        ("teacher_seen", "no teacher was found"),
+        ("has_sound", "there is no sound"),
+    ):
+        if count := sum(summary[name] == 0 for summary in summaries):
+            notes.append(f"In {counted(count, 'lesson')} {text}, so those features are null.")
+    return {
+        "totals": f"{counted(len(summaries), 'lesson')} of "
+        f"{counted(len({s['course'] for s in summaries}), 'course')}, "
+        f"{clock(sum(s['duration'] for s in summaries))} in all, in "
+        f"{counted(sum(s['clips'] for s in summaries), 'clip')}.",
+        "notes": notes,
+        "pages": page_links(links),
+        "methods": [_methods(n, *json.loads(text)) for text, n in settings.most_common()],
+    }
+
+
+def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
+    details = []
+    for item in items:
+        if not item.key:
+            continue
+        summary = folder.record(item.key)["summary"]
+        micro_clips, previews = (
+            pl.read_parquet(parts_of(folder.result(item.key), name), glob=False)
+            for name in ("micro_clips", "previews")
+        )
+        seen, voice = summary["teacher_seen"], summary["teacher_voice"]
+        facts = [
+            f"course {summary['course']}",
+            clock(summary["duration"]),
+            counted(summary["clips"], "clip"),
+            seen is not None and f"teacher in view {seen:.0%} of the time",
+            voice is not None and f"the teacher's voice is the one at {clock(voice)}",
+            summary["has_sound"] is False and "no sound",
+        ]
+        details.append(
+            {
+                "number": item.number,
+                "name": item.name,
+                "facts": " · ".join(filter(None, facts)),
+                "note": summary["note"],
+                "plot": tracks.plot(micro_clips, previews["time"].to_list()),
+                "plot_name": item.plot_name,
+                "legends": {"Events": tracks.EVENT_COLOURS} if summary["has_sound"] else {},
+                "frames": [(time, jpeg, "") for time, jpeg in previews.rows()],
+            }
+        )
+    return details
+
+
+def _methods(
+    count: int, parameters: dict[str, Any], versions: dict[str, str], back_end: str | None
+) -> str:
+    text = [
+        f"{counted(count, 'lesson')} {'was' if count == 1 else 'were'} analysed with salfast "
+        f"{versions['salfast']}"
+        f"{f' and {back_end}' if back_end else ''}, in micro-clips of 10 s. Colour and texture "
+        f"were measured "
+        f"once a second, motion {visual.RATE} times a second by block matching, and salient "
+        f"regions once a micro-clip.",
+        "The teacher was found and followed once a second with MediaPipe's BlazePose nets; "
+        "orientation "
+        "and gestures come from rules on the keypoints." * ("teacher" in parameters["features"]),
+        "Speech was attributed with pyannote's segmentation 3.0 net and a sample of the "
+        "teacher's voice, and "
+        "pitch was measured by autocorrelation." * ("speech" in parameters["features"]),
+        f"Clips last {parameters['clip_seconds']} s, and have up to {shots.MOST_SHOTS} "
+        f"principal shots.",
+    ]
+    return " ".join(filter(None, text))

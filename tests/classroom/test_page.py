@@ -1,0 +1,131 @@
+import contextlib
+import http.client
+import json
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect
+
+from salfast.classroom import Coding, classroom
+
+import clips
+
+
+@contextlib.contextmanager
+def serving(folder):
+    command = [sys.executable, "-m", "salfast", "classroom", "serve", folder, "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
+
+
+def ask(url, route, body=None, **headers):
+    data = body and json.dumps(body).encode()
+    request = urllib.request.Request(
+        url.replace("/?", f"/{route}"), data, {"content-type": "application/json"} | headers
+    )
+    with urllib.request.urlopen(request) as response:
+        return json.load(response)
+
+
+def test_a_coders_session(results, browse):
+    with serving(results) as (_, url):
+        page, name = browse(url), "<img src=x onerror=alert(1)>"
+        page.fill("#coder", name)
+        page.keyboard.press("Enter")
+        page.wait_for_function("() => video.readyState > 1 && Math.abs(now() - clip.start) < 5")
+        assert page.locator("#timeline .shot").count() == 18
+        first = page.inner_text("#title")
+        for key in "ynn":
+            page.keyboard.press(key)
+        expect(page.locator("#counts")).to_have_text("3 of 50 clips labelled, 1 yes")
+        expect(page.locator("#timeline .relied").first).to_be_visible()
+        page.wait_for_function("() => source && video.readyState > 1")
+        page.keyboard.press("ArrowRight")
+        page.wait_for_function("() => now() >= clip.start + 10")
+        page.keyboard.press("m")
+        expect(page.locator("#heading")).to_have_text("Similar clips")
+        for key in "quu":
+            page.keyboard.press(key)
+        expect(page.locator("#counts")).to_have_text("1 of 50 clips labelled, 1 yes")
+        page.reload()
+        expect(page.locator("#counts")).to_have_text("1 of 50 clips labelled, 1 yes")
+        assert page.get_attribute("#coders option", "value") == name
+        page.keyboard.press("u")
+        expect(page.locator("#title")).to_have_text(first)
+
+
+@clips.needs_ffmpeg
+def test_other_formats_are_converted(tmp_path, out, browse):
+    sources = [
+        "-f",
+        "lavfi",
+        "-i",
+        "color=red:65x49:10:d=20,drawbox=c=blue:t=fill:enable='gte(t,10)'",
+        "-f",
+        "lavfi",
+        "-i",
+        "sine=d=20",
+    ]
+    subprocess.run(
+        ["ffmpeg", "-v", "error", *sources, "-c:v", "mpeg4", tmp_path / "a.avi"], check=True
+    )
+    classroom(tmp_path / "a.avi", out, features="visual", clip_seconds=10)
+    with serving(out) as (_, url):
+        page = browse(f"{url}#coder=a")
+        page.click("#list button:has-text('0:10')")
+        page.wait_for_function(
+            "() => clip.start == 10 && video.src.includes(clip.clip) && video.readyState > 1"
+        )
+        page.evaluate("() => { video.muted = true; video.play(); }")
+        page.wait_for_function("() => video.currentTime > 0.2 && video.webkitAudioDecodedByteCount")
+        assert page.evaluate("video.duration") == pytest.approx(10, abs=0.2)
+        red, _, blue, _ = page.evaluate(
+            """() => { const pen = document.createElement("canvas").getContext("2d");
+            pen.drawImage(video, 0, 0); return [...pen.getImageData(9, 9, 1, 1).data]; }"""
+        )
+        assert blue > 200 > 50 > red
+
+
+def test_acknowledged_labels_of_several_coders_survive_a_kill(results):
+    acknowledged = set()
+
+    def code(coder):
+        with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
+            queue = ask(url, f"queue?coder={coder}&")
+            while True:
+                clip = queue["clips"][0]["clip"]
+                queue = ask(
+                    url,
+                    "label?",
+                    {"coder": coder, "clip": clip, "value": queue["labelled"] % 3 == 0},
+                )
+                acknowledged.add((coder, clip))
+                if len(acknowledged) >= 40:
+                    server.kill()
+
+    with serving(results) as (server, url), ThreadPoolExecutor(3) as pool:
+        list(pool.map(code, "abc"))
+    with Coding(results) as coding:
+        stored = {(label.coder, label.span.id) for label in coding.store.current()}
+    assert len(acknowledged) >= 40
+    assert acknowledged <= stored
+
+
+def test_guards(results):
+    with serving(results) as (_, url):
+        for call, code in [
+            (lambda: ask(url[:-1], "queue?coder=a&"), 401),
+            (lambda: ask(url, "queue?coder=a&", Host="other.example"), 400),
+            (lambda: ask(url, "lesson?lesson=../labels.sqlite&"), 404),
+            (lambda: ask(url, "converted?clip=../labels.sqlite&"), 400),
+            (lambda: ask(url, "queue?coder=&"), 400),
+        ]:
+            with pytest.raises(urllib.error.HTTPError, match=str(code)):
+                call()
