@@ -1,0 +1,1 @@
+"""Simulated charts, maps, drawings and infographics. Each renderer gives a PIL image."""
