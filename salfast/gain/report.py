@@ -36,7 +36,7 @@ def write_report(folder: ResultFolder, findings: Findings, parameters: dict[str,
         values = {
             "widest": widest,
             "highest": ranked.head(_RANKS),
-            "lowest": ranked[_RANKS:].tail(_RANKS),
+            "lowest": ranked[_RANKS:].filter(pl.col("impurity") > 0).tail(_RANKS),
             "scores": {model: rows.to_dicts() for (model,), rows in scores.items()},
         }
     page = render(

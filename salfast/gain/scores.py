@@ -17,6 +17,7 @@ _PRE = *(form.format("pre") for form in _FORMS), "before", "vortest", "prätest"
 _POST = *(form.format("post") for form in _FORMS), "after", "nachtest", "nachher"
 _TOPIC = "topic", "topic title", "topic name", "topic id", "thema"
 _MAX = "max", "max score", "maximum", "maximum score", "max points", "out of"
+_TOTAL = r"(?i)^(totals?|sum|mean|average|median|std ?dev|summe|gesamt|mittelwert|durchschnitt):?$"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def read_scores(
     """
     chosen = [name for name in (pre, post, topic, *columns) if name]
     table = read_table(source, [*ID, *_PRE, *_POST, *_TOPIC, *_MAX, *chosen], "scores", encoding)
+    table = _without_totals(table, problems)
     ids = table.filled(table.require("participant", ID)).alias("participant")
     own = pl.DataFrame([ids, *(own_column(table, name) for name in dict.fromkeys(columns))])
     schema = {"pre": pl.Float64, "post": pl.Float64, "topic": pl.String, "max": pl.Float64}
@@ -91,6 +93,14 @@ def own_column(table: Table, name: str) -> pl.Series:
         raise OptionError(f"columns: {name!r} names the participants, and is no feature")
     numbers = table.measures(column)
     return (_one_spelling(table, column) if numbers is None else numbers).alias(name)
+
+
+def _without_totals(table: Table, problems: Problems) -> Table:
+    ids = table.text(table.require("participant", ID))
+    totals = ids.str.contains(_TOTAL).fill_null(False)
+    for name in ids.filter(totals):
+        problems.add(f"the row {name!r} is taken for a summary, and left out", file=table.name)
+    return Table(table.name, table.rows.filter(~totals), table.numbers.filter(~totals))
 
 
 def _one_spelling(table: Table, column: str) -> pl.Series:

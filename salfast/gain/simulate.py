@@ -3,6 +3,7 @@
 Its learners gain more the more of their time goes to illustrated pages, and the more they ask.
 """
 
+import itertools
 import sys
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,7 @@ def write_study(
         looked = sum(visit.seconds for visit in visits if "illustrated" in visit.url) / seconds
         asked = sum(visit.url.startswith(_SEARCH) for visit in visits)
         pre = rng.binomial(10, 0.3)
-        post = np.clip(round(pre + 7 * looked + 0.3 * asked + rng.normal(-1, 0.6)), 0, 10)
+        post = np.clip(round(pre + 7 * looked + 0.2 * asked + rng.normal(-1, 0.5)), 0, 10)
         scores.append((name, pre, post, 10, rng.integers(19, 30), start))
     names = ["participant", "pre", "post", "max", "age", "offset"]
     table = pl.DataFrame(scores, names, orient="row")
@@ -60,11 +61,10 @@ def _site(folder: Path, rng: np.random.Generator, rendered: bool) -> dict[str, P
     folder.mkdir(parents=True, exist_ok=True)
     files = {_SEARCH: folder / "search.html"}
     files[_SEARCH].write_text(pages.page("search", 0), "utf-8")
-    for seed in range(1, 13):
-        kind = _KINDS[seed % 3 if seed < 7 else seed % 2]
+    # The same text comes with large pictures and with small ones, so that only these differ.
+    for seed, kind in [*itertools.product(range(1, 6), _KINDS[:2]), (6, "video"), (7, "video")]:
         size = (520, 380) if kind == "illustrated" else (48, 32)
-        count = rng.integers(5, 9) if kind == "illustrated" else rng.integers(1, 6)
-        pictures = [clips.picture(rng, *size) for _ in range(count)]
+        pictures = [clips.picture(rng, *size) for _ in range(6)]
         files[f"https://{kind}.example/{seed}"] = file = folder / f"{kind}-{seed}.html"
         html = pages.page("video" if kind == "video" else "article", seed, pictures=pictures)
         file.write_text(html, "utf-8")
@@ -77,7 +77,7 @@ def _site(folder: Path, rng: np.random.Generator, rendered: bool) -> dict[str, P
 def _session(
     site: dict[str, Pixels], seconds: float, rng: np.random.Generator
 ) -> list[browsing.Visit]:
-    liking, curiosity, visits = rng.beta(0.8, 0.8), rng.uniform(0.1, 0.6), list[browsing.Visit]()
+    liking, curiosity, visits = rng.uniform(0.1, 0.9), rng.uniform(0.1, 0.6), list[browsing.Visit]()
     while seconds > 0:
         previous = visits[-1].url if visits else ""
         if not previous.startswith(_SEARCH) and (not visits or rng.random() < curiosity):

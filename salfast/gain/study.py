@@ -21,7 +21,7 @@ from salfast.gain.urls import Urls
 from salfast.io import browsing, video
 from salfast.io.files import AnyPath
 from salfast.io.tables import Source, name_of
-from salfast.screen.manifest import Manifest, Session, read_blacklist
+from salfast.screen.manifest import Session, read_blacklist, read_sessions
 
 _TABLES = ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet"
 _LOGS = *_TABLES, ".json", ".jsonl", ".ndjson", ".txt", ".log"
@@ -251,8 +251,12 @@ def _events(
     if not parts:
         return pl.DataFrame(schema=browsing.SCHEMA)
     # A log that is there twice, as a copy or in two formats, counts once.
-    numbered = (part.with_columns(nth=pl.int_range(pl.len()).over(part.columns)) for part in parts)
-    events = pl.concat(numbered).unique(maintain_order=True).drop("nth") if parts[1:] else parts[0]
+    events = pl.concat(parts)
+    hashes = pl.concat(
+        part.hash_rows().to_frame("row").with_columns(nth=pl.col("row").cum_count().over("row"))
+        for part in parts
+    )
+    events = events.filter(hashes.hash_rows().is_first_distinct())
     return events.sort("time", maintain_order=True)
 
 
@@ -263,7 +267,7 @@ def _recordings(
     encoding: str | None,
     problems: Problems,
 ) -> dict[str, Session]:
-    manifest = Manifest(parts.get("manifest"), Session(), date_order, encoding)
+    manifest = read_sessions(parts.get("manifest"), Session(), date_order, encoding)
     folder = os.path.abspath(parts["recordings"]) if "recordings" in parts else None
     found = find(folder or manifest.recordings, video.SUFFIXES, os.devnull)
     if not found.inputs:
@@ -271,40 +275,35 @@ def _recordings(
     for error in found.errors:
         problems.add(error.cause, file=error.path, failed=True)
     sessions = {}
-    for path, particulars in manifest.particulars(sorted(i.path for i in found.inputs)).items():
-        name = particulars.value.participant
+    for path, session in manifest.match(sorted(i.path for i in found.inputs)).items():
+        name = session.participant
         who = ids.add(name) if name else ids.of_file(path, folder if folder != path else None)
-        sessions[path] = replace(particulars.value, participant=who)
+        sessions[path] = replace(session, participant=who)
     return sessions
 
 
 def _check(study: Study, tested: bool) -> None:
-    having = study.having
-    (first, reference), *others = having.items()
-    for part, names in others:
-        if not names & reference and first == "scores":
-            theirs = f"{min(names)!r} is an id" if names else "no id is found"
-            cause = (
-                f"nobody in it has a {part.removesuffix('s')}: it has ids like {min(reference)!r}"
-            )
-            raise InputError(
-                study.scores.name if study.scores else "", f"{cause}, and there {theirs}"
-            )
+    having, add = study.having, study.problems.add
+    scored = having.pop("scores", set())
+    expected = scored if scored and tested else set(study.participants)
     for part, names in having.items():
-        for name in sorted(set(study.participants) - names):
-            if part == "scores":
-                study.problems.add(f"not in the scores{', so left out' * tested}", name)
-            elif first != "scores" or name in reference or not tested:
-                study.problems.add(f"no {part}", name)
-    if study.scores and tested:
-        tests = study.scores.tests
-        roles = {"pre": "pre-test score", "post": "post-test score", "topic": "topic"}
-        for role, what in roles.items():
-            if role != "topic" or tests["topic"].count():
-                for name in tests.filter(pl.col(role).is_null())["participant"]:
-                    study.problems.add(f"no {what}, so left out", name)
-    for column in study.scores.own.drop("participant") if study.scores else ():
-        for name in (
-            study.scores.own["participant"].filter(column.is_null()) if study.scores else ()
-        ):
-            study.problems.add(f"no value of {column.name!r}", name)
+        if study.scores and not names & scored:
+            theirs = f"theirs are like {min(names)!r}" if names else "none has an id"
+            cause = f"its ids, like {min(scored)!r}, match no {part}: {theirs}"
+            raise InputError(study.scores.name, cause)
+        for name in sorted(expected - names):
+            add(f"no {part}", name)
+    if not study.scores:
+        return
+    for name in sorted(set(study.participants) - scored):
+        add(f"not in the scores{', so left out' * tested}", name)
+    tests, own = study.scores.tests, study.scores.own
+    roles = {"pre": "pre-test score", "post": "post-test score"} if tested else {}
+    for role, what in (roles | ({"topic": "topic"} if tests["topic"].count() else {})).items():
+        for name in tests.filter(pl.col(role).is_null())["participant"]:
+            add(f"no {what}, so left out", name)
+    for name in tests.drop_nulls("topic").filter(pl.col("topic").is_unique())["participant"]:
+        add("alone in their topic: is it misspelt?", name)
+    for column in own.drop("participant"):
+        for name in own["participant"].filter(column.is_null()):
+            add(f"no value of {column.name!r}", name)

@@ -9,7 +9,7 @@ _ENGINE = re.compile(
     r"((\w\w\.)?search\.|html\.|scholar\.|images\.)?"
     r"(google|bing|duckduckgo|ecosia|yahoo|startpage|qwant|baidu|yandex|brave)(\.\w{2,3}){1,2}"
 )
-_SEARCH_PATH = re.compile(r"(?i)search|results|suche|serp")
+_SEARCH_PATH = re.compile(r"(?i)\b(search|results|suche|serp)")
 _QUERY_KEYS = "q", "query", "search_query", "search"
 _ENGINE_KEYS = "p", "wd", "text"
 _BROWSER = "about:", "chrome:", "edge:", "moz-extension:", "chrome-extension:"

@@ -1,6 +1,7 @@
 """Browsing logs and focus timelines: which page was in front of whom, and what they did there."""
 
 import json
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,7 +96,10 @@ def read_browsing(
 def load_browsing(
     path: Source, *, date_order: str | None = None, encoding: str | None = None, timed: bool = True
 ) -> Browsing:
-    """`read_browsing`, with an account of every row. Unless `timed`, a log may lack times."""
+    """`read_browsing`, with an account of every row.
+
+    Unless `timed`, a list of queries or clicks may lack times.
+    """
     table, dropped = _table(path, encoding)
     dropped["empty row"] = table.empty_rows
     found = {
@@ -106,12 +110,16 @@ def load_browsing(
         table.require("URL", URL)
     columns = {role: pl.lit(None, pl.Float64 if role in _NUMBERS else pl.String) for role in found}
     for role, column in found.items():
-        if column:
-            columns[role] = pl.lit((table.floats if role in _NUMBERS else table.text)(column))
-    time = table.require("time", TIME) if timed else table.find("time", TIME)
+        if column and role in _NUMBERS:
+            columns[role] = pl.lit(table.floats(column).replace([math.inf, -math.inf], None))
+        elif column:
+            columns[role] = pl.lit(table.text(column))
+    time = table.find("time", TIME)
     times, ends = _times(table, time, date_order)
     events = times.to_frame("time").with_columns(**columns, end=ends)
     events = events.with_columns(event=_events(table, events, bool(found["event"])))
+    if timed or not events["event"].is_in(["query", "click"]).all():
+        table.require("time", TIME)
 
     reasons = {"no event": pl.col("event").is_null()}
     if time:

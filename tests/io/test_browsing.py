@@ -146,6 +146,7 @@ def test_dropped_rows_are_counted(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("when,url\n1,a\n", "no time column"),
         ("time,title\n1,a\n", "no URL column"),
         ("time,url\nx,a\ny,b\n", "row 2: 'x' in 'time' is not a time"),
         ("start,end,url\n5,4,a\n", "ends before it starts"),
@@ -154,4 +155,4 @@ def test_dropped_rows_are_counted(tmp_path):
 )
 def test_bad_logs(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
-        io.read_browsing(saved(tmp_path, text))
+        io.load_browsing(saved(tmp_path, text), timed=False)
