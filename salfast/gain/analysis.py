@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from salfast.errors import InputError, OptionError
+from salfast.errors import InputError, OptionError, OutputError
 from salfast.gain import tables as tabulated
 from salfast.gain.evaluation import Evaluation, best_of, compare
 from salfast.gain.features import GROUPS, Extraction, available, extract, joined
@@ -23,7 +23,7 @@ from salfast.gain.validation import Design, Settings
 from salfast.io import results
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
-from salfast.io.tables import read_table
+from salfast.io.tables import name_of, read_table
 
 #: Raise this when the same inputs and settings give other tables.
 ALGORITHM = 1
@@ -83,6 +83,15 @@ def analyse(
 
     stage("checking the study")
     loaded = load_study(study, **options)
+    homes = [
+        os.path.dirname(os.path.abspath(p))
+        for s in loaded.sources.values()
+        if (p := name_of(s, ""))
+    ]
+    if out is not None and os.path.realpath(out) in map(os.path.realpath, homes):
+        raise OutputError(
+            out, "holds the study, whose files the tables could replace: use another folder"
+        )
     sets = _sets(features, available(loaded))
     groups = [group for group in GROUPS if any(group in members for members in sets.values())]
     tests = _usable_tests(loaded, target)

@@ -121,8 +121,6 @@ def _text(study: Study, how: Extraction) -> tuple[pl.DataFrame, pl.DataFrame]:
     assert study.pages is not None
     paths = study.pages["path"].unique().sort()
     pages = measure_pages(paths.to_list(), study.dictionary, how.language)
-    if pages.is_empty():
-        return study.pages.select("participant"), pages
     names = pages.columns[3:]
     for path, problem, links in zip(paths, pages["problem"], pages["h_link"], strict=True):
         if problem:

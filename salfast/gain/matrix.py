@@ -74,7 +74,8 @@ def as_table(features: Features, names: Sequence[str] = ()) -> pl.DataFrame:
         X = np.asarray(features, float)
     except (TypeError, ValueError) as error:
         raise InputError("features", f"expected a table or an array of numbers: {error}") from None
-    X = X[:, None] if X.ndim == 1 else X
+    if X.ndim == 1:  # one feature, or one participant
+        X = X[None] if len(names) > 1 else X[:, None]
     if X.ndim != 2 or (names and X.shape[1] != len(names)):
         expected = f"(participants, {len(names) or 'features'})"
         raise InputError("features", f"expected the shape {expected}, got {X.shape}")

@@ -69,7 +69,9 @@ def outcome_of(
     as_shares = top is not None and bool(np.ptp(top))
     if top is not None and as_shares:
         values, before = values if target == "normalised" else values / top, before / top
-    if len(values) < 2 or np.ptp(values) <= 1e-12 * np.abs(values).max():
+    if len(values) < 2:
+        raise InputError("scores", f"too few participants have both scores: {len(values)}")
+    if np.ptp(values) <= 1e-12 * np.abs(values).max():
         raise InputError("scores", f"{TARGETS[target]} does not vary: there is nothing to predict")
     return Outcome(target, values, before, codes, as_shares and target != "normalised")
 

@@ -82,7 +82,7 @@ def _confusion(figure: Figure, found: Evaluation) -> None:
     ax = figure.subplots()
     if found.confusion is None:
         ax.axline((found.outcome.values.mean(),) * 2, slope=1, color=ORANGE, linewidth=1)
-        ax.plot(found.outcome.values, found.predictions.mean(axis=0), "o", alpha=0.5, markersize=4)
+        ax.plot(found.predictions.mean(axis=0), found.outcome.values, "o", alpha=0.5, markersize=4)
     else:
         shares = found.confusion / found.confusion.sum(axis=1, keepdims=True)
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from salfast.errors import InputError
+from salfast.errors import InputError, printable
 from salfast.gain.behaviour import spans_of
 from salfast.gain.pages import read_page
 from salfast.gain.problems import Problems
@@ -73,6 +73,10 @@ def find_pages(
             problems.add("visited pages that were not saved, which the text features omit", name)
         rows += [(name, path, seconds.get(page)) for page, path in sorted(own.items())]
 
+    if not rows:
+        example = printable(str(files[0].relative_to(folder)))
+        cause = "no readable page is in a participant's folder, or has a URL that a log visits"
+        raise InputError(folder, f"{cause}: it holds pages such as {example!r}")
     used = {path for _, path, _ in rows}
     tops = {path: str(folder / Path(path).relative_to(folder).parts[0]) for path, _ in common}
     claimed = {top for path, top in tops.items() if path in used}

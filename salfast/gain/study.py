@@ -288,7 +288,7 @@ def _check(study: Study, tested: bool) -> None:
     expected = scored if scored and tested else set(study.participants)
     for part, names in having.items():
         if study.scores and not names & scored:
-            theirs = f"theirs are like {min(names)!r}" if names else "none has an id"
+            theirs = f"theirs are like {min(names)!r}"
             cause = f"its ids, like {min(scored)!r}, match no {part}: {theirs}"
             raise InputError(study.scores.name, cause)
         for name in sorted(expected - names):

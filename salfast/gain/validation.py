@@ -57,6 +57,8 @@ class Settings:
         own = {"n_estimators", "random_state", "bootstrap", "oob_score", "n_jobs", "warm_start"}
         if odd := set(self.grid) - (set(RandomForestClassifier().get_params()) - own):
             raise OptionError(f"grid: {min(odd)!r} is not a parameter that can be searched")
+        if any(depth is not None and depth < 1 for depth in self.grid.get("max_depth", ())):
+            raise OptionError("grid: max_depth must be None, or 1 or more")
 
 
 class Validated(NamedTuple):

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from salfast import gain, io, screen
 from salfast.cli import app
-from salfast.errors import InputError, OptionError
+from salfast.errors import InputError, OptionError, OutputError
 from salfast.gain import simulate
 from salfast.screen import pages
 
@@ -199,6 +199,18 @@ def test_own_columns_with_topics_and_regression(clean, out):
     assert len(gain.predict(out, scores=scores.drop("pre", "post"))) == 24
     with pytest.raises(OptionError, match="there are no features"):
         gain.analyse(scores=file)
+
+
+def test_the_tables_cannot_replace_the_study(study):
+    before = (study / "scores.csv").read_bytes()
+    with pytest.raises(OutputError, match="holds the study"):
+        gain.analyse(out=study, scores=study / "scores.csv", columns="age", format="csv", **QUICK)
+    assert (study / "scores.csv").read_bytes() == before
+
+
+def test_pages_that_are_nobodys(clean):
+    with pytest.raises(InputError, match="no readable page is in a participant's folder"):
+        gain.text_features(clean / "pages")
 
 
 def test_a_model_insists_on_its_dictionary(study):
