@@ -145,7 +145,7 @@ def pronunciations(tmp_path_factory):
 
 @pytest.mark.parametrize("contender", ["salfast", "textstat", "textstat_rs"])
 @pytest.mark.parametrize("subject", ["English", "German", "real manuals"])
-def test_pages(race, pronunciations, subject, contender):
+def test_pages(race, pronunciations, tmp_path, subject, contender):
     language = "de" if subject == "German" else "en"
     files = real() if subject == "real manuals" else simulated(language)
     work = "Text features of saved pages", f"{len(files)} pages, {subject}"
@@ -171,7 +171,13 @@ def test_pages(race, pronunciations, subject, contender):
     theirs = race(*work, name, call, target=2, rounds=3, setup=forget)
     ours = gain.page_features(files, language=language)
     assert ours.select(*COUNTED).rows() == theirs.select(*COUNTED).rows()
-    # Sentences and syllables are estimates on both sides, and code in manuals is not prose.
-    prose = ["c_sentence", "c_smog", "c_fk"] * (subject != "real manuals")
-    for measure in ["c_word", "c_char", *prose]:
+    for measure in ("c_word", "c_char"):
         assert (ours[measure] / theirs[measure]).median() == pytest.approx(1, abs=0.12), measure
+
+    # textstat runs menus and headings into the next sentence, so grades agree on paragraphs only.
+    paragraphs = (p.html for file in files for p in LexborHTMLParser(file.read_bytes()).css("p"))
+    prose = [html for html in paragraphs if html.endswith(".</p>")][:500]
+    (file := tmp_path / "prose.html").write_text("".join(prose), "utf-8")
+    ours, theirs = gain.page_features(file, language=language), script([file], textstat)
+    for measure in ("c_sentence", "c_smog", "c_fk"):
+        assert ours[measure][0] == pytest.approx(theirs[measure][0], rel=0.12), measure

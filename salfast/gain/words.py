@@ -1,6 +1,7 @@
 """Words and sentences of many texts at once. Whatever is known of a word is looked up once."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +45,7 @@ class Tokens:
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Tokens":
-        lists = split(pl.Series(texts, dtype=pl.String) + BREAK)
+        lists = split(text + BREAK for text in texts)
         tokens = lists.explode()
         vocabulary = tokens.unique(maintain_order=True)
         ids = tokens.cast(pl.Enum(vocabulary)).to_physical().to_numpy().astype(np.intp)
@@ -77,11 +78,13 @@ class Tokens:
         return sparse.csr_array((np.ones(len(cells[0])), cells), (self.texts, len(self.vocabulary)))
 
 
-def split(texts: pl.Series, suffix: str = "") -> pl.Series:
+def split(texts: Iterable[str], suffix: str = "") -> pl.Series:
     """Lists of tokens. A word may end in the pattern `suffix`."""
     # Soft hyphens and zero-width spaces are invisible, and common in German pages.
     changes = {"\xad": "", "\u200b": "", "\u2019": "'", "\u2011": "-"}
-    cleaned = texts.str.replace_many(changes).str.normalize("NFC")
+    # Python sees at a glance that most texts are normalised already, and polars does not.
+    composed = pl.Series([unicodedata.normalize("NFC", text) for text in texts], dtype=pl.String)
+    cleaned = composed.str.replace_many(changes)
     return cleaned.str.extract_all(rf"{_WORD}{suffix}|\S|{BREAK}")
 
 
