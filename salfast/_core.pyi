@@ -25,6 +25,16 @@ def cooccurrence(
 ) -> _Counts: ...
 def texture_statistics(counts: NDArray[Any], /) -> _Floats: ...
 def cell_differences(before: _Bytes, after: _Bytes, /, *bounds: _Counts) -> _Counts: ...
+def scan_codes(
+    codes: _Bytes,
+    scales: NDArray[np.float32],
+    offsets: NDArray[np.float32],
+    queries: NDArray[np.int8],
+    terms: NDArray[np.float32],
+    exponential: bool,
+    threads: int,
+    /,
+) -> NDArray[np.float32]: ...
 def block_motion(
     before: _Bytes, after: _Bytes, radius: int, still: float, /
 ) -> NDArray[np.float32]: ...

@@ -7,6 +7,7 @@ void bind_distances(py::module_& module);
 void bind_fm(py::module_& module);
 void bind_pixels(py::module_& module);
 void bind_regions(py::module_& module);
+void bind_vectors(py::module_& module);
 }  // namespace salfast
 
 PYBIND11_MODULE(_core, module) {
@@ -21,4 +22,5 @@ PYBIND11_MODULE(_core, module) {
   bind_fm(module);
   bind_pixels(module);
   bind_regions(module);
+  bind_vectors(module);
 }

@@ -19,6 +19,14 @@ Level best_level() {
   return kBaseline;
 }
 
+bool has_vnni() {
+#ifdef SALFAST_X86
+  return __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 static std::atomic<Level> chosen{best_level()};
 
 Level current_level() { return chosen.load(std::memory_order_relaxed); }

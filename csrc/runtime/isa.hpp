@@ -8,6 +8,8 @@ constexpr const char* kLevelNames[] = {"baseline", "avx2", "avx512"};
 
 // The highest level that this build, processor and operating system all support.
 Level best_level();
+// Whether the processor has AVX-512's instruction for products of bytes.
+bool has_vnni();
 Level current_level();
 // Throws std::invalid_argument above best_level().
 void use_level(Level level);

@@ -41,7 +41,9 @@ class Found:
     other_files: int = 0
 
 
-def find(sources: Inputs, suffixes: Collection[str], out: AnyPath) -> Found:
+def find(
+    sources: Inputs, suffixes: Collection[str], out: AnyPath, kind: str = "recording"
+) -> Found:
     """Files named directly are inputs. In folders and patterns, only those with `suffixes` are."""
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
     named = [os.fspath(source) for source in sources]
@@ -57,7 +59,7 @@ def find(sources: Inputs, suffixes: Collection[str], out: AnyPath) -> Found:
         files = set(_walk(map(os.path.abspath, matches), os.path.realpath(out), found.errors))
         wanted = {path for path in files if _is_wanted(os.path.basename(path), suffixes)}
         if not wanted:
-            cause = "no recording matches" if is_pattern else "the folder holds no recording"
+            cause = f"no {kind} matches" if is_pattern else f"the folder holds no {kind}"
             found.errors.append(InputError(source, cause))
         paths |= wanted
         others |= files - wanted
@@ -126,6 +128,6 @@ def _walk(paths: Iterable[str], out: str, errors: list[InputError]) -> Iterator[
                 continue
             seen.add(real)
             # Hidden folders hold trash and snapshots, and the result folder holds no inputs.
-            own = ("results", "runs", "report") if real == out else ()
+            own = ("results", "runs", "report", "parts") if real == out else ()
             children[:] = sorted(c for c in children if not c.startswith(".") and c not in own)
             yield from (os.path.join(folder, name) for name in names)

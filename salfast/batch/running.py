@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -61,14 +61,12 @@ def run(
 
     Each failure and note is also one line on the logger "salfast".
     """
-    if workers is not None and workers < 1:
-        raise OptionError(f"workers: expected at least 1, got {workers}")
-    cores = min(workers or kernels.default_threads(), kernels.default_threads())
+    cores = cores_for(workers)
     index, shards = finding.parse_shard(shard)
     found = finding.find(sources, analysis.suffixes, out)
     outcome = Outcome(Path(os.path.abspath(out)), other_files=found.other_files)
     for error in found.errors:
-        _fail(outcome, error.path, error.cause)
+        fail(outcome, error.path, error.cause)
     if not found.inputs:
         return outcome
 
@@ -81,7 +79,14 @@ def run(
     sent = replace(analysis, particulars=None)  # workers need only what it gave
     work = partial(carry_out, sent, folder, {e.path: mine[e.path] for e in pending})
     try:
-        _process(work, pending, cores, outcome, progress)
+        for entry, ending in process(work, pending, cores, progress):
+            if ending.error:
+                fail(outcome, entry.path, ending.error)
+            else:
+                outcome.done.append(entry.path)
+            if ending.note:
+                outcome.notes[entry.path] = ending.note
+                logger.warning("%s: %s", printable(entry.path), ending.note)
     finally:
         failed = [
             replace(e, error=outcome.failed[e.path]) for e in pending if e.path in outcome.failed
@@ -94,7 +99,13 @@ def run(
     return outcome
 
 
-def _fail(outcome: Outcome, path: str, cause: str) -> None:
+def cores_for(workers: int | None) -> int:
+    if workers is not None and workers < 1:
+        raise OptionError(f"workers: expected at least 1, got {workers}")
+    return min(workers or kernels.default_threads(), kernels.default_threads())
+
+
+def fail(outcome: Outcome, path: str, cause: str) -> None:
     outcome.failed[path] = cause
     logger.error("%s: %s", printable(path), cause)
 
@@ -118,7 +129,7 @@ def _plan(
             else:
                 entries.append(entry_for(item, settings))
         except InputError as error:
-            _fail(outcome, error.path, error.cause)
+            fail(outcome, error.path, error.cause)
 
     # An input that cannot be opened is listed as failed, unless that would hide an earlier result.
     unread = []
@@ -136,13 +147,10 @@ def _plan(
     return [entry for entry in entries if entry.key not in committed]
 
 
-def _process(
-    work: Work,
-    pending: list[Entry],
-    cores: int,
-    outcome: Outcome,
-    progress: Callable[[Progress], None] | None,
-) -> None:
+def process(
+    work: Work, pending: list[Entry], cores: int, progress: Callable[[Progress], None] | None
+) -> Iterator[tuple[Entry, Ending]]:
+    """Each entry's ending, as it comes."""
     started, total_bytes = time.monotonic(), sum(entry.size for entry in pending)
     finished, finished_bytes = 0, 0
     running: dict[str, float] = {}
@@ -152,13 +160,6 @@ def _process(
         if isinstance(event, Ending):
             running.pop(entry.path, None)
             finished, finished_bytes = finished + 1, finished_bytes + entry.size
-            if event.error:
-                _fail(outcome, entry.path, event.error)
-            else:
-                outcome.done.append(entry.path)
-            if event.note:
-                outcome.notes[entry.path] = event.note
-                logger.warning("%s: %s", printable(entry.path), event.note)
         else:
             running[entry.path] = event * entry.size
         if progress:
@@ -167,10 +168,14 @@ def _process(
             progress(Progress(finished, len(pending), share, left))
 
     if len(pending) == 1:  # no other input to shield from a crash, and no start-up to pay
-        note(pending[0], work(pending[0], cores, throttled(partial(note, pending[0]))))
+        ending = work(pending[0], cores, throttled(partial(note, pending[0])))
+        yield pending[0], ending
+        note(pending[0], ending)
     elif pending:
         with contextlib.closing(in_workers(work, pending, cores)) as events:
             for entry, event in events:
+                if isinstance(event, Ending):
+                    yield entry, event
                 note(entry, event)
 
 

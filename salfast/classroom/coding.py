@@ -8,9 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from salfast.classroom.collection import Collection, Span
-from salfast.classroom.labels import Label, Labels, name_of
+from salfast.classroom.labels import Label, Labels
 from salfast.classroom.ranking import Fit, Ranker
 from salfast.errors import OptionError
+from salfast.io.database import name_of
 from salfast.io.files import AnyPath
 
 #: Every so many clips, a coder gets one of a random sample that all coders see.

@@ -10,10 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from salfast.classroom.coding import Coding
-from salfast.classroom.labels import name_of
 from salfast.classroom.ranking import Ranker
 from salfast.errors import InputError, OptionError
 from salfast.io import results
+from salfast.io.database import name_of
 from salfast.io.files import AnyPath
 from salfast.learn.bags import Bags
 

@@ -39,13 +39,7 @@ def write_report(folder: ResultFolder, found: Evaluation) -> Path:
         most_shots=shots.MOST_SHOTS,
         viewing=evaluation.VIEWING_MINUTES,
     )
-    files = {f"report/{name}.svg": plot for name, plot in plots.items()} | {
-        "evaluation.html": page.encode()
-    }
-    for name, content in files.items():
-        with folder.replacing(name) as draft:
-            draft.write_bytes(content)
-    return folder.path / "evaluation.html"
+    return folder.write_report(page, plots, "evaluation.html")
 
 
 def _curve(figure: Figure, curve: pl.DataFrame) -> None:

@@ -12,9 +12,10 @@ import polars as pl
 from salfast.batch.manifest import RECORDING, Endings
 from salfast.classroom.coding import Coding
 from salfast.classroom.collection import Span
-from salfast.classroom.labels import Label, name_of
+from salfast.classroom.labels import Label
 from salfast.errors import InputError, OptionError, OutputError, writing
 from salfast.io import elan, tables
+from salfast.io.database import name_of
 from salfast.io.files import AnyPath
 from salfast.io.results import write_table
 from salfast.io.times import seconds_of

@@ -1,13 +1,11 @@
 """Coders' labels. None is ever overwritten: the latest that has not been undone counts."""
 
 import time
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from salfast.classroom.collection import Span
-from salfast.errors import OptionError
 from salfast.io.database import Database
 
 FORMAT = 1
@@ -31,16 +29,6 @@ class Label(NamedTuple):
     value: bool
     source: str
     """"queue", "sample" for a clip of the random sample, or "import"."""
-
-
-def name_of(role: str, text: str) -> str:
-    """Names are the same in any letter case and spacing, so that no coder splits into two."""
-    name = " ".join(unicodedata.normalize("NFC", text).lower().split())
-    if not 0 < len(name) <= 100 or not name.isprintable():
-        raise OptionError(
-            f"{role}: expected a name of 1 to 100 printable characters, got {text!r:.120}"
-        )
-    return name
 
 
 class Labels:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import salfast
-from salfast.cli import classroom, doctor, gain, jumps, models, scan, screen, trajectories
+from salfast.cli import classroom, doctor, gain, images, jumps, models, scan, screen, trajectories
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.add_typer(gain.app, name="gain")
 app.add_typer(classroom.app, name="classroom")
 app.command()(trajectories.trajectories)
 app.add_typer(jumps.app, name="jumps")
+app.add_typer(images.app, name="images")
 app.add_typer(models.app, name="models")
 app.command()(doctor.doctor)
 

@@ -112,14 +112,17 @@ def _describe(now: "Progress") -> str:
     return f"{now.share:.0%}, {now.finished:,} of {now.total:,} inputs{left}"
 
 
-def run(context: typer.Context, analysis: Callable[..., "Outcome"]) -> None:
+def run(
+    context: typer.Context, analysis: Callable[..., "Outcome"], product: str = "Report"
+) -> None:
     """Calls an analysis of many inputs with the command's options, and concludes."""
+    unnamed = dict.fromkeys({"inputs"}.intersection(context.params))
     with progress_display() as progress:
-        outcome = analysis(progress=progress, **{"inputs": None} | given(context))
-    conclude(outcome, context.params["as_json"])
+        outcome = analysis(progress=progress, **unnamed | given(context))
+    conclude(outcome, context.params["as_json"], product)
 
 
-def conclude(outcome: "Outcome", as_json: bool) -> None:
+def conclude(outcome: "Outcome", as_json: bool, product: str = "Report") -> None:
     """Prints the outcome, and exits with 1 if any input failed."""
     if as_json:
         print(json.dumps(dataclasses.asdict(outcome), default=str))
@@ -132,7 +135,7 @@ def conclude(outcome: "Outcome", as_json: bool) -> None:
         }
         print(", ".join(f"{n:,} {label}" for label, n in counts.items() if n or label == "done"))
         if outcome.report:
-            print(f"Report: {printable(str(outcome.report))}")
+            print(f"{product}: {printable(str(outcome.report))}")
         elif not outcome.failed:
-            print("The shard that finishes last writes the report.")
+            print(f"The shard that finishes last writes the {product.lower()}.")
     raise typer.Exit(1 if outcome.failed else 0)

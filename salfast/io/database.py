@@ -3,11 +3,22 @@
 import contextlib
 import sqlite3
 import threading
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from salfast.errors import InputError, OutputError
+from salfast.errors import InputError, OptionError, OutputError
+
+
+def name_of(role: str, text: str) -> str:
+    """Names are the same in any letter case and spacing, so that nobody splits into two."""
+    name = " ".join(unicodedata.normalize("NFC", text).lower().split())
+    if not 0 < len(name) <= 100 or not name.isprintable():
+        raise OptionError(
+            f"{role}: expected a name of 1 to 100 printable characters, got {text!r:.120}"
+        )
+    return name
 
 
 class Database:

@@ -73,12 +73,14 @@ class ResultFolder:
         """A path to write to. When the block ends well, it becomes the file `name` in one step."""
         return _replacing(self.path, name)
 
-    def write_report(self, page: str, plots: Mapping[str, bytes]) -> Path:
+    def write_report(
+        self, page: str, plots: Mapping[str, bytes], file: str = "report.html"
+    ) -> Path:
         files = {f"report/{name}.svg": svg for name, svg in plots.items()}
-        for name, content in (files | {"report.html": page.encode()}).items():
+        for name, content in (files | {file: page.encode()}).items():
             with self.replacing(name) as draft:
                 draft.write_bytes(content)
-        return self.path / "report.html"
+        return self.path / file
 
     def catalogue(self) -> dict[str, Entry]:
         """The latest entry of each input, in order of path."""

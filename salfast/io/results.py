@@ -17,7 +17,7 @@ from salfast.io.files import AnyPath
 from salfast.io.folder import Draft, Entry, ResultFolder
 
 EXPORT_FORMATS = ("csv", "parquet")
-_STUDY = ""  # in the catalogue, the path of a result that belongs to no single input
+STUDY = ""  # in the catalogue, the path of a result that belongs to no single input
 
 
 def read_results(folder: AnyPath, table: str = "frames") -> pl.DataFrame:
@@ -94,7 +94,7 @@ def write_study(
             write_part(draft, name, 0, table)
         for name, content in {"record.json": record, **(files or {})}.items():
             draft.write(name, content)
-    folder.log(json.loads(json.dumps(run, default=float)), [Entry(_STUDY, key)])
+    folder.log(json.loads(json.dumps(run, default=float)), [Entry(STUDY, key)])
     folder.sweep()
     export(folder, tables, format)
 
@@ -145,7 +145,7 @@ def _for_spreadsheets(rows: pl.LazyFrame) -> pl.LazyFrame:
 def _table(
     folder: ResultFolder, table: str, entries: Collection[Entry], done: Collection[str]
 ) -> pl.LazyFrame:
-    is_study = any(entry.path == _STUDY for entry in entries)
+    is_study = any(entry.path == STUDY for entry in entries)
     if table == "recordings" and not is_study:
         return _recordings(folder, entries, done).lazy()
     totals = {path.stem: path for path in folder.path.glob("totals/*.parquet")}

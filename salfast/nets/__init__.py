@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from salfast._lazy import on_first_use
 
 __all__ = [
+    "EmbeddingNet",
     "ImageTypeNet",
     "Layout",
     "LayoutNet",
@@ -20,6 +21,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from salfast.nets.catalogue import fetch, models
+    from salfast.nets.embedding import EmbeddingNet
     from salfast.nets.image_types import ImageTypeNet
     from salfast.nets.layout import Layout, LayoutNet
     from salfast.nets.net import Net
@@ -31,6 +33,7 @@ else:
         __name__,
         {
             "catalogue": ["fetch", "models"],
+            "embedding": ["EmbeddingNet"],
             "image_types": ["ImageTypeNet"],
             "layout": ["Layout", "LayoutNet"],
             "net": ["Net"],

@@ -13,11 +13,9 @@ from salfast.errors import InputError, OptionError
 from salfast.io.files import AnyPath, stat_input
 from salfast.learn import storage
 from salfast.nets.catalogue import locate
-from salfast.nets.net import Array, to_host
-from salfast.nets.vision import Classes, VisionNet, check_picture
-
-_USUAL_SIDE = 224
-_AT_ONCE = 32
+from salfast.nets.embedding import EmbeddingNet
+from salfast.nets.net import to_host
+from salfast.nets.vision import Classes
 
 
 @dataclass
@@ -44,12 +42,14 @@ class OwnTypes:
         return storage.load(cls, path, {})
 
 
-class ImageTypeNet(VisionNet):
+class ImageTypeNet(EmbeddingNet):
     """The net that comes with salfast; or what `teach` made, or its file; or any ONNX classifier.
 
     Ours tells infographic, indoor_photo, map, outdoor_photo, technical_drawing and
     information_visualisation apart.
     """
+
+    _classifies = True
 
     def __init__(
         self,
@@ -86,25 +86,6 @@ class ImageTypeNet(VisionNet):
         # Some nets end in a softmax of their own.
         done = (scores >= 0).all(axis=1) & (abs(scores.sum(axis=1) - 1) < 2e-3)
         return scores if done.all() else _softmax(scores)
-
-    def embed(self, images: Sequence[Any]) -> NDArray[np.float32]:
-        """(n, d) vectors of length 1, which are close for images that are alike."""
-        if "embedding" not in self.net.outputs:
-            raise InputError(self.net.path, "it has no output named 'embedding'")
-        if not len(images):
-            raise ValueError("images: expected at least one")
-        vectors = np.concatenate([to_host(out["embedding"]) for out in self._outputs(images)])
-        vectors = vectors.reshape(len(vectors), -1).astype(np.float32)
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12))
-
-    def _outputs(self, images: Sequence[Any]) -> list[dict[str, Array]]:
-        if getattr(images, "ndim", 4) != 4:
-            raise ValueError("images: expected a list of images; put a single one in a list")
-        size = self._size[0] or _USUAL_SIDE, self._size[1] or _USUAL_SIDE
-        pictures = [check_picture("images", image) for image in images]
-        with self.net.on_device():
-            starts = range(0, len(pictures), _AT_ONCE)
-            return [self._run(pictures[start : start + _AT_ONCE], size) for start in starts]
 
 
 def _softmax(scores: NDArray[np.float32]) -> NDArray[np.float32]:

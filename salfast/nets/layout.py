@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from salfast.io.files import AnyPath
+from salfast.kernels.device import on_gpu
 from salfast.nets.catalogue import locate
-from salfast.nets.net import Array, on_gpu, to_host
+from salfast.nets.net import Array, to_host
 from salfast.nets.vision import Classes, VisionNet, check_picture
 
 #: A patch of "image" with fewer of the net's cells than this is noise.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from salfast.errors import InputError, OptionError
 from salfast.io.files import AnyPath, stat_input
-from salfast.kernels.device import cuda_ordinal, import_cupy
+from salfast.kernels.device import cuda_ordinal, import_cupy, on_gpu
 from salfast.kernels.runtime import thread_count
 from salfast.nets import onnx_runtime, tensor_rt
 
@@ -117,9 +117,6 @@ class Net:
         return self._engines[item].run(self._input, batch, self.outputs)
 
 
-def on_gpu(value: Any) -> bool:
-    return hasattr(value, "__cuda_array_interface__")
-
-
 def to_host(array: Array) -> NDArray[Any]:
-    return np.asarray(array.get() if on_gpu(array) else array)
+    """Of a net's output."""
+    return np.asarray(array.get() if hasattr(array, "get") else array)

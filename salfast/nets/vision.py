@@ -23,6 +23,8 @@ MAX_CLASSES = 255
 class VisionNet:
     """A net whose input is (n, 3, h, w) or (n, h, w, 3): RGB as floats from 0 to 1, or as bytes."""
 
+    _classifies = True
+
     def __init__(
         self, path: AnyPath, classes: Classes, device: str | None, threads: int | None
     ) -> None:
@@ -47,7 +49,7 @@ class VisionNet:
             raise InputError(source, f"its description of the net is not valid: {error}") from None
         self._gain = np.ones(3, np.float32) if net.dtype == np.uint8 else 1 / (255 * std)
         self._offset = np.full(3, 0.5, np.float32) if net.dtype == np.uint8 else -mean / std
-        self.classes = _checked(self.settings.get("classes"), source)
+        self.classes = _checked(self.settings.get("classes"), source) if self._classifies else ()
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@ import contextlib
 import http.client
 import json
 import subprocess
-import sys
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -13,16 +12,7 @@ from playwright.sync_api import expect
 from salfast.classroom import Coding, classroom
 
 import clips
-
-
-@contextlib.contextmanager
-def serving(folder):
-    command = [sys.executable, "-m", "salfast", "classroom", "serve", folder, "--port=0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server, server.stdout.readline().split()[-1]
-        finally:
-            server.terminate()
+from servers import serving
 
 
 def ask(url, route, body=None, **headers):
@@ -35,7 +25,7 @@ def ask(url, route, body=None, **headers):
 
 
 def test_a_coders_session(results, browse):
-    with serving(results) as (_, url):
+    with serving("classroom", results) as (_, url):
         page, name = browse(url), "<img src=x onerror=alert(1)>"
         page.fill("#coder", name)
         page.keyboard.press("Enter")
@@ -77,7 +67,7 @@ def test_other_formats_are_converted(tmp_path, out, browse):
         ["ffmpeg", "-v", "error", *sources, "-c:v", "mpeg4", tmp_path / "a.avi"], check=True
     )
     classroom(tmp_path / "a.avi", out, features="visual", clip_seconds=10)
-    with serving(out) as (_, url):
+    with serving("classroom", out) as (_, url):
         page = browse(f"{url}#coder=a")
         page.click("#list button:has-text('0:10')")
         page.wait_for_function(
@@ -110,7 +100,7 @@ def test_acknowledged_labels_of_several_coders_survive_a_kill(results):
                 if len(acknowledged) >= 40:
                     server.kill()
 
-    with serving(results) as (server, url), ThreadPoolExecutor(3) as pool:
+    with serving("classroom", results) as (server, url), ThreadPoolExecutor(3) as pool:
         list(pool.map(code, "abc"))
     with Coding(results) as coding:
         stored = {(label.coder, label.span.id) for label in coding.store.current()}
@@ -119,7 +109,7 @@ def test_acknowledged_labels_of_several_coders_survive_a_kill(results):
 
 
 def test_guards(results):
-    with serving(results) as (_, url):
+    with serving("classroom", results) as (_, url):
         for call, code in [
             (lambda: ask(url[:-1], "queue?coder=a&"), 401),
             (lambda: ask(url, "queue?coder=a&", Host="other.example"), 400),

@@ -80,7 +80,6 @@ def test_bad_nets_are_named(tmp_path):
         (lambda: ImageTypeNet(path, tmp_path / "bad.json"), r"bad\.json: .*positive"),
         (lambda: ImageTypeNet(path, [*"abc"]).predict([page()]), r"each of 3 classes, .*\(1, 2\)"),
         (lambda: LayoutNet(path, [*"ab"]).predict(page()), "a score for each pixel"),
-        (lambda: ImageTypeNet(path, [*"ab"]).embed([page()]), "no output named 'embedding'"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

@@ -59,6 +59,7 @@ def test_the_cache_survives_crowds_damage_and_a_bad_folder(folder, monkeypatch, 
 
 class OnDevice(np.ndarray):
     __cuda_array_interface__ = True
+    __dlpack_device__ = staticmethod(lambda: (2, 0))
     data = property(lambda self: SimpleNamespace(ptr=self.ctypes.data))
 
     def get(self):

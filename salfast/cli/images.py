@@ -1,0 +1,99 @@
+import json
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from salfast.cli import batching, serving
+from salfast.cli.batching import option
+from salfast.errors import printable
+
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Search images by teaching what you mean."
+)
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of `images index`.")]
+
+
+@app.command()
+def index(
+    context: typer.Context,
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="Of images, or of results of scan or screen.")
+    ],
+    out: batching.Out,
+    model: Annotated[
+        Path | None, option("FILE", "An ONNX net for embeddings.", "salfast's")
+    ] = None,
+    description: Annotated[
+        Path | None, option("FILE", "JSON with that net's mean and std.")
+    ] = None,
+    vectors: Annotated[Path | None, option("FILE", "Your own vectors: a table, or .npy.")] = None,
+    names: Annotated[Path | None, option("FILE", "The image of each row of the .npy file.")] = None,
+    device: batching.Device = "cpu",
+    workers: batching.Workers = None,
+    shard: batching.Shard = None,
+    as_json: batching.Json = False,
+) -> None:
+    """Describe each image. A rerun reads only what is new or has changed."""
+    from salfast.imagesearch import index
+
+    batching.run(context, index, "Index")
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    folder: Folder,
+    study: Annotated[
+        Path | None, option("FILE", "Run a study with these tasks: task, kind, text, target.")
+    ] = None,
+    encoding: batching.Encoding = None,
+    host: serving.Host = "127.0.0.1",
+    port: serving.Port = 8752,
+    allow_host: serving.AllowHost = None,
+    token: serving.Token = None,
+) -> None:
+    """Serve the search page."""
+    from salfast.imagesearch import Collection, Study, create_app
+
+    collection = Collection(folder)
+    tasks = Study(collection, study, encoding=encoding) if study else None
+    serving.serve(context, "Search page", partial(create_app, collection, study=tasks))
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Analyse a study: relevant and useful images, questionnaires, and the tests."""
+    from salfast.imagesearch import analyse_study
+
+    found = analyse_study(folder)
+    print(f"{len(found.trials):,} finished tasks\nReport: {printable(str(found.report))}")
+
+
+@app.command()
+def compare(
+    context: typer.Context,
+    folder: Folder,
+    queries: Annotated[int, option("N", "Searches for each class.")] = 5,
+    seed: batching.Seed = None,
+    as_json: batching.Json = False,
+) -> None:
+    """Compare the three systems with a simulated searcher, taking folders for classes."""
+    from salfast.imagesearch import compare_systems
+
+    found = compare_systems(**batching.given(context))
+    if as_json:
+        print(
+            json.dumps(
+                {
+                    "table": found.table.to_dicts(),
+                    "chance": found.chance,
+                    "report": str(found.report),
+                }
+            )
+        )
+        return
+    for system, method, labels, precision, *_ in found.table.rows():
+        print(f"{system:<12}{method:<13}{labels:>3} judged  precision at 20: {precision:.1%}")
+    print(f"Report: {printable(str(found.report))}")

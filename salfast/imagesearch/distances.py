@@ -1,0 +1,113 @@
+"""The distances of the Customised system, as SciPy defines them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from salfast.errors import OptionError
+from salfast.io.tables import plain as plain_name
+from salfast.kernels.vectors import Codes, Floats
+
+QUADRATIC = "euclidean", "seuclidean", "mahalanobis", "cosine", "correlation"
+METRICS = (*QUADRATIC, "cityblock", "minkowski", "chebyshev", "spearman")
+_OTHER_NAMES = {"manhattan": "cityblock", "chebychev": "chebyshev"}
+_OTHER_NAMES |= dict.fromkeys(["standardisedeuclidean", "standardizedeuclidean"], "seuclidean")
+_SAMPLE, _AT_ONCE = 20_000, 1024
+Function = Callable[[Any], Floats]
+
+
+def named(metric: str) -> str:
+    name = _OTHER_NAMES.get(plain_name(metric), plain_name(metric))
+    if name not in METRICS:
+        raise OptionError(f"metric: expected one of {', '.join(METRICS)}, got {metric!r:.60}")
+    return name
+
+
+def plain(vectors: Floats, point: Floats, metric: str, p: float) -> Floats:
+    """Every row's distance, for the metrics that no dot product gives."""
+    from scipy.spatial.distance import cdist
+    from scipy.stats import rankdata
+
+    if not 1 <= p <= 50:
+        raise OptionError(f"p: expected a number from 1 to 50, got {p}")
+    if metric == "spearman":
+        ranks = _unit(rankdata(point) - (len(point) + 1) / 2)
+        return _each(
+            vectors, lambda rows: 1 - _unit(rankdata(rows, axis=1) - (len(point) + 1) / 2) @ ranks
+        )
+    options = {"p": p} if metric == "minkowski" else {}
+    return _each(vectors, lambda rows: cdist(point[None], rows, metric, **options)[0])
+
+
+class Quadratic:
+    """A metric that takes one dot product for each row, once each row's own length is known."""
+
+    def __init__(self, metric: str, vectors: Floats, codes: Codes) -> None:
+        self._vectors, self._codes, self._angular = (
+            vectors,
+            codes,
+            metric in ("cosine", "correlation"),
+        )
+        self._map: Function = lambda x: x
+        """A symmetric linear map, after which the metric is Euclidean or the cosine."""
+        if metric in ("seuclidean", "mahalanobis"):
+            sample = np.asarray(vectors[:: 1 + len(vectors) // _SAMPLE], float)
+            spread = sample.std(axis=0, ddof=len(sample) > 1)
+            scales = np.divide(
+                1, spread, out=np.zeros_like(spread), where=spread > 1e-9 * spread.max()
+            )
+            whitening = _whitening(sample) if metric == "mahalanobis" else None
+            self._map = lambda x: x * scales if whitening is None else x @ whitening
+        elif metric == "correlation":
+            self._map = lambda x: x - x.mean(axis=-1, keepdims=True)
+        origin = 0 if self._angular else codes.centre
+        if metric == "euclidean":
+            self._squares = codes.squares[: codes.count]
+        else:
+            self._squares = _each(
+                vectors, lambda rows: (self._map(rows - origin) ** 2).sum(axis=1)
+            ).astype(np.float32)
+
+    def scores(self, point: Floats, threads: int | None) -> tuple[Floats, Function, Function]:
+        """Rough scores of all rows, exact ones of some, and the way from scores to distances."""
+        codes, mapped = self._codes, self._map
+        if self._angular:
+            way = _unit(mapped(point))
+            rough = (codes.dot(way, threads=threads) + np.float32(codes.centre @ way)) / np.sqrt(
+                self._squares
+            ).clip(1e-30)
+            return (
+                rough,
+                lambda rows: _unit(mapped(np.asarray(self._vectors[rows], float))) @ way,
+                lambda s: 1 - s,
+            )
+        way = mapped(point - codes.centre)
+        rough = codes.dot(2 * mapped(way), threads=threads) - self._squares - np.float32(way @ way)
+        return (
+            rough,
+            lambda rows: -(mapped(self._vectors[rows] - point) ** 2).sum(axis=1),
+            lambda s: np.sqrt(-s),
+        )
+
+
+def _whitening(sample: Floats) -> Floats:
+    """With fewer images than dimensions the covariance has no inverse, so it is shrunk."""
+    from sklearn.covariance import ledoit_wolf
+
+    values, axes = np.linalg.eigh(
+        ledoit_wolf(sample)[0] if len(sample) > 2 else np.eye(sample.shape[1])
+    )
+    return np.asarray(axes / np.sqrt(values.clip(1e-9 * values.max() or 1)) @ axes.T)
+
+
+def _unit(x: Floats) -> Floats:
+    return np.asarray(x / np.linalg.norm(x, axis=-1, keepdims=True).clip(1e-300))
+
+
+def _each(vectors: Floats, measure: Function) -> Floats:
+    parts = (
+        np.asarray(vectors[start : start + _AT_ONCE], float)
+        for start in range(0, len(vectors), _AT_ONCE)
+    )
+    return np.concatenate([measure(part) for part in parts])

@@ -1,0 +1,251 @@
+"""`index`, which is what `salfast images index` calls."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from salfast import batch
+from salfast.batch import running
+from salfast.batch.inputs import parse_shard
+from salfast.batch.manifest import RECORDING, Endings
+from salfast.errors import InputError, OptionError, cause_of
+from salfast.imagesearch import descriptors, parts
+from salfast.imagesearch.sources import Item, list_images
+from salfast.io import results, tables
+from salfast.io.files import AnyPath
+from salfast.io.folder import Draft, Entry, ResultFolder
+from salfast.kernels.outputs import mapped_file
+from salfast.kernels.vectors import Codes, Floats
+
+_CHUNK, _CHUNK_BYTES = 500, 200 << 20
+_NAME_COLUMNS = ["image", "name", *RECORDING]
+
+
+def index(
+    folder: AnyPath,
+    out: AnyPath,
+    *,
+    model: AnyPath | None = None,
+    description: AnyPath | None = None,
+    vectors: AnyPath | None = None,
+    names: AnyPath | None = None,
+    device: str | None = None,
+    workers: int | None = None,
+    shard: batch.Shard = None,
+    progress: Callable[[batch.Progress], None] | None = None,
+) -> batch.Outcome:
+    """Index the images under `folder`, or those in a result folder of `scan` or `screen`.
+
+    Args:
+        out: The index. Only images that are new or have changed are read again.
+        model, description: An ONNX net in place of the shipped one, as for `nets.EmbeddingNet`.
+        vectors, names: Your own vectors: a table with a column of file names; or a .npy file,
+            and a text file with the name of each row.
+
+    The others are as in `salfast.scan.scan`. The outcome names images by their paths under
+    `folder`, and `failed` has those that could not be read.
+    """
+    if (vectors and model) or (names and not vectors):
+        raise OptionError("give either a model, or vectors and perhaps their names")
+    files = (None if path is None else os.path.abspath(path) for path in (model, description))
+    embedder = parts.Embedder(next(files), next(files), device, vectors is not None)
+    net, cores = embedder.net(1), running.cores_for(workers)
+    parameters = {"descriptors": descriptors.VERSION, "net": net and net.identity}
+    settings = _digest(parameters)[:12]
+    number, shards = parse_shard(shard)
+    listing = list_images(folder, out)
+    outcome = batch.Outcome(Path(os.path.abspath(out)), other_files=listing.other_files)
+    if not listing.items:
+        raise InputError(folder, "it holds no readable image")
+    own = None if vectors is None else _own_vectors(vectors, names, listing.items)
+    store = ResultFolder.create(out, "images")
+
+    # Files that failed are tried again, since a permission or a mount may have been the cause.
+    known = set(parts.read_parts(store, settings).filter(pl.col("error").is_null())["key"])
+    mine = [item for item in listing.items if int(item.key, 16) % shards == number]
+    pending = [item for item in mine if item.key not in known]
+    _process(store, embedder, settings, pending, cores, progress)
+
+    table = _table(listing.items)
+    table = table.join(parts.read_parts(store, settings), "key", "left", maintain_order="left")
+    if own:
+        table = table.with_columns(own=pl.col("name").replace_strict(own[1], default=None))
+        lacking = pl.when(pl.col("own").is_null(), pl.col("part").is_not_null()).then(
+            pl.lit("it has no vector")
+        )
+        table = table.with_columns(error=pl.col("error").fill_null(lacking))
+    errors = listing.errors | dict(table.drop_nulls("error").select("name", "error").rows())
+    for name, cause in errors.items():
+        running.fail(outcome, name, cause)
+    outcome.done = [item.name for item in pending if item.name not in errors]
+    outcome.skipped = [item.name for item in mine if item.key in known and item.name not in errors]
+    good = table.filter(pl.col("error").is_null())
+    if len(good) and not table["part"].null_count():
+        record = {"analysis": "images", "parameters": parameters, "root": os.path.abspath(folder)}
+        record |= {"model": embedder.model, "description": embedder.description}
+        outcome.report = _merge(store, good, errors, own and own[0], record)
+    return outcome
+
+
+def _table(items: list[Item]) -> pl.DataFrame:
+    rows = [(item.name, item.key, item.row is None) for item in items]
+    return pl.DataFrame(rows, {"name": str, "key": str, "is_file": bool}, orient="row")
+
+
+def _process(
+    store: ResultFolder,
+    embedder: parts.Embedder,
+    settings: str,
+    items: list[Item],
+    cores: int,
+    progress: Callable[[batch.Progress], None] | None,
+) -> None:
+    """In chunks. If a decoder takes its worker down, that chunk's images are tried one by one."""
+    chunks: list[list[Item]] = []
+    size = 0
+    for item in items:
+        if not chunks or len(chunks[-1]) >= _CHUNK or size >= _CHUNK_BYTES:
+            chunks.append([])
+            size = 0
+        chunks[-1].append(item)
+        size += item.size
+    while chunks:
+        named = {str(number): chunk for number, chunk in enumerate(chunks)}
+        entries = [
+            Entry(name, name, sum(i.size for i in chunk), 0, settings)
+            for name, chunk in named.items()
+        ]
+        endings = running.process(
+            partial(parts.make_part, store, embedder, named), entries, cores, progress
+        )
+        lost = [(named[entry.path], ending.error) for entry, ending in endings if ending.error]
+        if rows := [(chunk[0].key, 0, 0, error) for chunk, error in lost if len(chunk) == 1]:
+            parts.write_part(store, settings, pl.DataFrame(rows, parts.SCHEMA, orient="row"), b"")
+        chunks = [[item] for chunk, _ in lost if len(chunk) > 1 for item in chunk]
+
+
+def _merge(
+    store: ResultFolder,
+    table: pl.DataFrame,
+    errors: dict[str, str],
+    own: Floats | None,
+    record: dict[str, Any],
+) -> Path:
+    """Commits the one table and the arrays that searches map into memory."""
+    digest = hashlib.sha256("".join(table["key"]).encode())
+    for start in range(0, len(table) if own is not None else 0, 4096):
+        assert own is not None
+        digest.update(own[table["own"][start : start + 4096].to_numpy()].tobytes())
+    key = _digest([record, errors, digest.hexdigest()])
+    if not store.result(key).is_dir():
+        with store.drafting(key) as draft:
+            _write_arrays(store, draft, table, own)
+            results.write_part(
+                draft, "images", 0, table.select("name", "is_file", "part", "offset", "length")
+            )
+            results.write_part(
+                draft,
+                "unreadable",
+                0,
+                pl.DataFrame(list(errors.items()), {"name": str, "cause": str}, orient="row"),
+            )
+            draft.write(
+                "record.json", json.dumps(record | {"summary": {"images": len(table)}}).encode()
+            )
+    if store.catalogue().get(results.STUDY, Entry("")).key != key:
+        store.log(record, [Entry(results.STUDY, key)])
+    for old in store.committed() - {key}:  # all of it can be made again from the parts
+        shutil.rmtree(store.result(old), ignore_errors=True)
+    store.sweep()
+    return store.path
+
+
+def _write_arrays(
+    store: ResultFolder, draft: Draft, table: pl.DataFrame, own: Floats | None
+) -> None:
+    def of_part(part: object, rows: pl.DataFrame) -> Floats:
+        if own is not None:
+            return np.asarray(own[rows["own"].to_numpy()])
+        column = pl.read_parquet(
+            store.path / f"parts/{part}.parquet", columns=["vector"], glob=False
+        )
+        return column["vector"].gather(rows["place"]).to_numpy()
+
+    width = of_part(table["part"][0], table[:1]).shape[1]
+    with mapped_file(
+        draft.path / "vectors.npy", (len(table), width), np.dtype(np.float32)
+    ) as vectors:
+        for (part,), rows in table.with_row_index().group_by("part"):
+            vectors[rows["index"].to_numpy()] = of_part(part, rows)
+        with mapped_file(
+            draft.path / "codes.npy", Codes.shape(vectors), np.dtype(np.uint8)
+        ) as target:
+            try:
+                codes = Codes.of(vectors, target)
+            except ValueError as error:
+                raise InputError(store.path, f"the images' {error}") from None
+    for name in ("scales", "squares", "centre"):
+        values = getattr(codes, name)
+        with mapped_file(draft.path / f"{name}.npy", values.shape, values.dtype) as target:
+            target[:] = values
+
+
+def _own_vectors(
+    path: AnyPath, names: AnyPath | None, items: list[Item]
+) -> tuple[Floats, dict[str, int]]:
+    """The vectors, and each image's row among them."""
+    if os.fspath(path).lower().endswith(".npy"):
+        if names is None:
+            raise OptionError("names: a .npy file needs a text file with the image of each row")
+        try:
+            vectors = np.load(path, "r", allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(path, f"not a readable .npy file ({cause_of(error)})") from None
+        lines = tables.decode(os.fspath(names), tables.read_bytes(names), None).splitlines()
+        listed = [line.strip() for line in lines if line.strip()]
+    else:
+        table = tables.read_table(path, _NAME_COLUMNS, "vectors")
+        column = table.require("image", _NAME_COLUMNS)
+        listed, rest = table.filled(column).to_list(), table.rows.drop(column)
+        if rest.width == 1 and rest.dtypes[0].is_nested():
+            vectors = np.array(rest.to_series().to_list(), float)
+        else:  # the row numbers that pandas and R write have no heading
+            vectors = np.transpose(
+                [table.floats(name) for name in rest.columns if name != "(column 1)"]
+            )
+    if vectors.ndim != 2 or len(vectors) != len(listed) or vectors.dtype.kind not in "iuf":
+        raise InputError(
+            path,
+            f"expected a row of numbers for each of {len(listed):,} names, got {vectors.shape}",
+        )
+    for start in range(0, len(vectors), 4096):
+        if not (finite := np.isfinite(vectors[start : start + 4096]).all(axis=1)).all():
+            raise InputError(
+                path,
+                f"the vector of {listed[start + finite.argmin()]!r} has a cell that is no number",
+            )
+    exact, endings, rows = {item.name: item for item in items}, None, dict[str, int]()
+    by_path = {item.path: item.name for item in items}
+    for row, name in enumerate(listed):
+        if name not in exact:
+            endings = endings or Endings(by_path)
+            name = by_path.get(endings.find(name, os.fspath(names or path)) or "", "")
+        if name and rows.setdefault(name, row) != row:
+            raise InputError(names or path, f"{name!r} is listed twice")
+    if not rows:
+        raise InputError(
+            names or path, f"none of its names, such as {listed[0]!r}, is an image in the folder"
+        )
+    return vectors, rows
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,14 @@
+import contextlib
+import subprocess
+import sys
+
+
+@contextlib.contextmanager
+def serving(command, folder, *options):
+    """Runs `salfast COMMAND serve` on loopback. Gives the process and its address."""
+    words = [sys.executable, "-m", "salfast", command, "serve", folder, "--port=0", *options]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
