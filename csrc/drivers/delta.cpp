@@ -33,7 +33,9 @@ int64_t order_of(const Step* step) {
   return bits;
 }
 
-void merge(const Task<Step, double>& task, const double* costs, ptrdiff_t row_length) {
+// Inlined into its caller, the loop runs out of registers.
+[[gnu::noinline]] void merge(const Task<Step, double>& task, const double* costs,
+                             ptrdiff_t row_length) {
   std::vector<Step> x;
   for (ptrdiff_t row = 0; row < task.rows.size(); ++row) {
     x.assign(task.x.begin(task.rows.begin + row), task.x.end(task.rows.begin + row) - 1);
