@@ -159,6 +159,14 @@ def test_pytorch_gets_tensors_on_its_current_stream(cupy, monkeypatch, name):
     }
 
 
+def test_arrays_of_two_libraries_on_two_streams(cupy):
+    with cupy.cuda.Stream(non_blocking=True):
+        xs = Interface(cupy.asarray(SERIES))
+        with cupy.cuda.Stream(non_blocking=True):
+            found = kernels.dtw_matrix(xs, cupy.asarray(SERIES[:3])).get()
+    np.testing.assert_array_equal(found, kernels.dtw_matrix(SERIES, SERIES[:3]))
+
+
 def test_nothing_is_copied_or_waited_for(on_host):
     frames, series = emulated.asarray(FRAMES), emulated.asarray(SERIES)
     on_host.log.clear()

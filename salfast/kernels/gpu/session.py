@@ -60,6 +60,7 @@ class Gpu:
         with contextlib.ExitStack() as scope:
             scope.enter_context(_plain_errors())
             scope.enter_context(cp.cuda.Device(self.ordinal))
+            self._cupys_stream = None if self._address is None else cp.cuda.get_current_stream()
             if self._address == 0:
                 scope.enter_context(cp.cuda.Stream.null)
             elif self._address:
@@ -91,6 +92,10 @@ class Gpu:
         """A GPU's array as CuPy's, and anything else as NumPy's. An array is not copied."""
         if isinstance(value, cp.ndarray):
             array = value
+            if self._cupys_stream is not None:  # it was not made on the stream that we are on
+                cp.cuda.get_current_stream().wait_event(self._cupys_stream.record())
+                self._cupys_stream = None
+                self._borrowed.append(array)
         elif not on_gpu(value):
             return host_array(name, value)
         elif hasattr(value, "__dlpack__"):
