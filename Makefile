@@ -1,8 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build/editable
-# AUTO also builds salfast._cuda if nvcc is found, which takes minutes.
-CUDA ?= OFF
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 NATIVE := $(shell find csrc -type f -not -name CMakeLists.txt)
@@ -61,7 +59,7 @@ emulated: $(VENV)/.tools
 
 sanitize-cuda: $(VENV)/.tools sanitize
 	$(call module,sanitize/emulated,-DSALFAST_CUDA=HOST -DSALFAST_SANITIZE=ON)
-	SALFAST_EMULATED=build/sanitize/emulated $(SANITIZED) -m gpu
+	SALFAST_EMULATED=build/sanitize/emulated $(SANITIZED) -m 'gpu and not slow'
 
 check-all: lint test cuda sanitize-cuda
 	$(BIN)/pytest tests -m slow
@@ -86,7 +84,8 @@ $(VENV)/.tools:
 	$(PIP) --upgrade pip scikit-build-core pybind11 cmake ninja
 	touch $@
 
-EDITABLE := $(PIP) --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.SALFAST_CUDA=$(CUDA) --editable
+# Without the GPU kernels, so that nothing waits for nvcc.
+EDITABLE := $(PIP) --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.SALFAST_CUDA=OFF --editable
 
 $(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt $(NATIVE)
 	$(EDITABLE) .

@@ -79,6 +79,7 @@ def browse():
 @pytest.fixture
 def cupy(monkeypatch):
     """CuPy with a GPU that salfast can use, or else their emulation on the host."""
+    emulated.state.log.clear()
     if device.missing():
         return emulated.install(monkeypatch)
     return importlib.import_module("cupy")

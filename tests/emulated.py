@@ -297,5 +297,4 @@ def install(monkeypatch):
         monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setitem(vars(salfast), "_cuda", _kernels())
     monkeypatch.setattr(device, "gpu_names", lambda: ("emulated", "emulated"))
-    state.log.clear()
     return cupy

@@ -155,7 +155,7 @@ _ALL = {
         500,
         8192,
     ),
-    DIFFERENCE: (kernels.frame_difference, lambda n: (frames(n),), "frames", 3, 80, 1000),
+    DIFFERENCE: (kernels.frame_difference, lambda n: (frames(n),), "frames", 3, 80, 2000),
     "Changed pixels, 1080p": (
         functools.partial(kernels.changed_pixels, limited_range=True),
         lambda n: (frames(n),),

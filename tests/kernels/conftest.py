@@ -4,8 +4,6 @@ import pytest
 
 from salfast.kernels import device, runtime
 
-import emulated
-
 ALSO_ON_GPU = {"test_distances", "test_fm", "test_pixels"}
 CPU_ONLY = {
     "test_a_cost_function_of_ones_own",
@@ -14,9 +12,7 @@ CPU_ONLY = {
     "test_path",
     "test_sweeps_reach_a_minimum_of_the_penalised_loss",
 }
-#: test_gpu.py covers the same ground with small tiles.
-TOO_LONG_TO_EMULATE = {
-    "test_ctrl_c_within_one_long_pair",
+SLOW_TO_EMULATE = {
     "test_every_colour_lands_in_its_exact_bin",
     "test_every_form_of_output_over_several_tiles",
 }
@@ -26,7 +22,8 @@ def pytest_generate_tests(metafunc):
     has_isa = "isa" in metafunc.fixturenames
     backends = list(runtime.available_isas()) if has_isa else ["cpu"]
     if metafunc.definition.path.stem in ALSO_ON_GPU and metafunc.function.__name__ not in CPU_ONLY:
-        backends.append(pytest.param("cuda", marks=pytest.mark.gpu))
+        slow = metafunc.function.__name__ in SLOW_TO_EMULATE and bool(device.missing())
+        backends.append(pytest.param("cuda", marks=[pytest.mark.gpu, *[pytest.mark.slow] * slow]))
     if has_isa or len(backends) > 1:
         metafunc.parametrize("backend", backends, indirect=True)
 
@@ -35,9 +32,7 @@ def pytest_generate_tests(metafunc):
 def backend(request):
     name = getattr(request, "param", "cpu")
     if name == "cuda":
-        on_host = request.getfixturevalue("cupy") is emulated.cupy
-        if on_host and request.function.__name__ in TOO_LONG_TO_EMULATE:
-            pytest.skip("needs a real GPU")
+        request.getfixturevalue("cupy")
         with device.using_device(name):
             yield name
     else:
