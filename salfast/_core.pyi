@@ -12,6 +12,8 @@ LEVELS: tuple[str, ...]
 
 def level() -> int: ...
 def use_level(level: int, /) -> None: ...
+def check_integer(name: str, value: object, low: int, high: int, /) -> int: ...
+def check_pictures(name: str, pictures: _Bytes, channels: int, stacking: int, /) -> None: ...
 def frame_difference(frames: _Bytes, limited: bool, threads: int, /) -> _Floats: ...
 def changed_pixels(
     frames: _Bytes, threshold: int, limited: bool, threads: int, /
@@ -77,6 +79,22 @@ def dtw_path(x: object, y: object, cost: _Cost, window: int | None, /) -> tuple[
 
 _Array = NDArray[Any]
 _Parts = tuple[_Array, _Array, _Array]
+_Packed = tuple[_Array, _Counts, int]
+
+def pack_numbers(name: str, xs: _Sequences, dims: int, single: bool, /) -> _Packed: ...
+def pack_symbols(name: str, xs: _Sequences, side: int, allow_empty: bool, /) -> _Packed: ...
+def pack_timelines(
+    name: str,
+    paths: _Sequences,
+    dwells_name: str,
+    dwells: _Sequences,
+    starts: _Floats,
+    side: int,
+    /,
+) -> tuple[_Packed, _Floats]: ...
+def describe_costs(
+    table: _Floats, rows: _Counts, columns: _Counts | None, threads: int, /
+) -> tuple[bool, bool, float]: ...
 
 CANDIDATE_BLOCK: int
 FACTOR_PADDING: int
