@@ -6,6 +6,7 @@ from salfast._lazy import on_first_use
 
 __version__ = "0.1.0"
 __all__ = [
+    "batch",
     "classroom",
     "errors",
     "gain",
@@ -14,14 +15,17 @@ __all__ = [
     "jumps",
     "kernels",
     "learn",
+    "matrices",
     "nets",
     "scan",
     "screen",
+    "state",
     "trajectories",
 ]
 
 if TYPE_CHECKING:
     from salfast import (
+        batch,
         classroom,
         errors,
         gain,
@@ -30,9 +34,11 @@ if TYPE_CHECKING:
         jumps,
         kernels,
         learn,
+        matrices,
         nets,
         scan,
         screen,
+        state,
         trajectories,
     )
 else:

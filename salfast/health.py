@@ -2,6 +2,7 @@
 
 import platform
 import tempfile
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from salfast import kernels
 from salfast.io import video
 from salfast.kernels import device, selfcheck
+from salfast.nets import selfcheck as nets
 
 
 def examine() -> dict[str, Any]:
@@ -27,9 +29,16 @@ def examine() -> dict[str, Any]:
         problems["decoding"] = None if _decodes() else "a test recording came back changed"
     except Exception as error:
         problems["decoding"] = f"failed: {error}"
+    for where in ["cpu", *_with_tensor_rt()]:
+        label = "nets" if where == "cpu" else f"nets on {where}"
+        try:
+            problems[label] = nets.problem(where)
+        except Exception as error:
+            problems[label] = f"failed: {error}"
     return {
         "versions": {
             **video.VERSIONS,
+            "ONNX Runtime": metadata.version("onnxruntime"),
             "Python": platform.python_version(),
             "NumPy": np.__version__,
         },
@@ -38,9 +47,22 @@ def examine() -> dict[str, Any]:
         "threads": kernels.default_threads(),
         "decoders": video.decoders(),
         "gpu": kernels.gpu_status(),
+        "tensorrt": _tensor_rt_version(),
         "problems": problems,
         "healthy": not any(problems.values()),
     }
+
+
+def _tensor_rt_version() -> str | None:
+    try:
+        return metadata.version("tensorrt")
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _with_tensor_rt() -> list[str]:
+    usable = _tensor_rt_version() and not device.missing(kernels=False)
+    return [f"cuda:{n}" for n in range(len(device.gpu_names()))] if usable else []
 
 
 def _decodes() -> bool:

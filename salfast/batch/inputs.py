@@ -1,7 +1,6 @@
-"""From the user's files, folders and patterns to a list of inputs, and a shard's part of it."""
+"""From the user's files, folders and patterns to a list of inputs."""
 
 import glob
-import heapq
 import os
 import re
 from collections import defaultdict
@@ -32,6 +31,12 @@ class Input(NamedTuple):
     size: int
     mtime_ns: int
     particulars: Particulars | None = None
+    pieces: int = 0
+    """Into how many it is split, if it is."""
+
+    @property
+    def own(self) -> Any:
+        return self.particulars and self.particulars.value
 
 
 @dataclass
@@ -89,20 +94,6 @@ def parse_shard(shard: Shard) -> tuple[int, int]:
     if not match or int(match[1]) >= int(match[2]):
         raise OptionError(f"shard: expected I/N with I from 0 to N-1, got {text!r}")
     return int(match[1]), int(match[2])
-
-
-def share(inputs: list[Input], index: int, count: int) -> list[Input]:
-    """One shard's inputs. Each, largest first, goes to the shard with the fewest bytes so far.
-
-    Only names and sizes count, so that every node agrees, wherever it mounts the archive.
-    """
-    loads, mine = [(0, shard) for shard in range(min(count, len(inputs)))], []
-    for item in inputs:
-        load, shard = loads[0]
-        heapq.heapreplace(loads, (load + item.size, shard))
-        if shard == index:
-            mine.append(item)
-    return mine
 
 
 def _is_wanted(name: str, suffixes: Collection[str]) -> bool:

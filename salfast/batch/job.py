@@ -5,12 +5,13 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from salfast.batch.inputs import Input, Particulars
-from salfast.errors import InputError, OutputError, cause_of
+from salfast.batch.pieces import Pieces
+from salfast.errors import DeviceError, InputError, OutputError, cause_of
 from salfast.io.files import stat_input
 from salfast.io.folder import Draft, Entry, ResultFolder
 
@@ -32,13 +33,15 @@ class Job:
 
         It is a result of its own, which stays when a later step fails or has other parameters.
         """
-        key = entry_for(self.input, _digest(json.dumps(parameters, sort_keys=True).encode())).key
-        assert key
-        if not self.folder.result(key).is_dir():
-            with self.folder.drafting(key) as draft:
+        path = self.staged(parameters)
+        if not path.is_dir():
+            with self.folder.drafting(path.name) as draft:
                 write(draft)
                 _check_unchanged(self.input)
-        return self.folder.result(key)
+        return path
+
+    def staged(self, parameters: Mapping[str, Any]) -> Path:
+        return self.folder.result(stage_key(self.input, parameters))
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class Analysis:
     """Writes the tables, and returns the rest of the record: "summary", and whatever it likes."""
     particulars: Callable[[list[str]], Mapping[str, Particulars]] | None = None
     """Given the paths of all inputs, what sets each apart. `Job.input` hands it on."""
+    pieces: Pieces | None = None
+    exports: Collection[str] = ()
+    """The files besides the report that a finished run leaves at the top of the folder."""
 
     def settings(self, item: Input) -> str:
         if item.particulars is None:
@@ -90,33 +96,62 @@ def entry_for(item: Input, settings: str) -> Entry:
     return Entry(item.path, _digest(content), item.size, item.mtime_ns, settings)
 
 
+def stage_key(item: Input, parameters: Mapping[str, Any]) -> str:
+    return entry_for(item, _digest(json.dumps(parameters, sort_keys=True).encode())).key or ""
+
+
+class Unit(NamedTuple):
+    """An input, or one piece of it."""
+
+    item: Input
+    entry: Entry
+    piece: int | None
+    size: float
+    """The amount of work."""
+
+
 def carry_out(
     analysis: Analysis,
     folder: ResultFolder,
-    items: Mapping[str, Input],
-    entry: Entry,
+    unit: Unit,
     threads: int,
     progress: Callable[[float], None],
 ) -> Ending:
-    """Processes one input. Whatever goes wrong with it fails it alone; a full disk is raised."""
+    """Whatever goes wrong with an input fails it alone; a full disk is raised."""
+    (item, entry, piece, _), pieces = unit, analysis.pieces
     assert entry.key
+    # A piece writes to its stage alone.
+    job = Job(
+        entry.path, Draft(folder.path, folder.path / ".drafts"), threads, progress, folder, item
+    )
     note = None
     try:
+        _check_unchanged(item)
+        if pieces and piece is not None:
+            job.stage(pieces.of(item, piece), functools.partial(pieces.write, job, piece))
+            return Ending()
         with folder.drafting(entry.key) as draft:
-            item = items[entry.path]
-            record = analysis.process(Job(entry.path, draft, threads, progress, folder, item))
+            record = analysis.process(replace(job, draft=draft))
             _check_unchanged(item)
-            source = {"name": os.path.basename(entry.path), "size": entry.size}
-            source["mtime"] = entry.mtime_ns // 10**9
+            source = {
+                "name": os.path.basename(entry.path),
+                "size": entry.size,
+                "mtime": entry.mtime_ns // 10**9,
+            }
             note = record["summary"].get("note")
             draft.write(
                 "record.json", json.dumps(analysis.record | {"input": source} | record).encode()
             )
-    except InputError as error:
-        return Ending(error=error.cause if error.path == entry.path else str(error))
-    except OutputError:
-        raise
+        for number in range(item.pieces if pieces else 0):
+            assert pieces
+            folder.discard(stage_key(item, pieces.of(item, number)))
     except Exception as error:
+        if folder.result(entry.key).is_dir():  # a twin job was first, and has cleared up
+            return Ending(note=note)
+        if isinstance(error, OutputError | DeviceError):
+            raise
+        if isinstance(error, InputError):
+            return Ending(error=error.cause if error.path == entry.path else str(error))
         return Ending(error=" ".join(f"{type(error).__name__}: {error}".split()))
     return Ending(note=note)
 

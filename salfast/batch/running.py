@@ -1,50 +1,27 @@
 """A batch run: plan, skip what is done, do the rest."""
 
 import contextlib
-import logging
+import hashlib
+import json
 import os
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from salfast import kernels
+import salfast
+from salfast.batch import cluster, estimating, planning
 from salfast.batch import inputs as finding
-from salfast.batch.job import Analysis, Ending, carry_out, entry_for
-from salfast.batch.workers import Work, in_workers, throttled
-from salfast.errors import InputError, OptionError, printable
+from salfast.batch.job import Analysis, Unit, carry_out, stage_key
+from salfast.batch.journal import Journal
+from salfast.batch.outcome import Outcome
+from salfast.batch.processing import Reporter, cores_for, process
+from salfast.errors import InputError
 from salfast.io.files import AnyPath
 from salfast.io.folder import Entry, ResultFolder
 
-logger = logging.getLogger("salfast")
-
-
-@dataclass
-class Outcome:
-    """What a run did. Inputs are given by absolute path."""
-
-    folder: Path
-    done: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    """Inputs whose results were there already."""
-    failed: dict[str, str] = field(default_factory=dict)
-    """The cause of each failure."""
-    notes: dict[str, str] = field(default_factory=dict)
-    """Inputs among `done` that are flawed, such as by being cut off."""
-    other_files: int = 0
-    """Files of other kinds in the folders that were searched."""
-    report: Path | None = None
-    """None while other shards have yet to finish."""
-
-
-@dataclass(frozen=True)
-class Progress:
-    finished: int
-    total: int
-    share: float
-    """Of the bytes that this run has to read."""
-    seconds_left: float | None
+_FINISHED = ".finished"
 
 
 def run(
@@ -55,135 +32,162 @@ def run(
     finish: Callable[[ResultFolder], Path],
     workers: int | None = None,
     shard: finding.Shard = None,
-    progress: Callable[[Progress], None] | None = None,
+    executor: Executor | cluster.Slurm | None = None,
+    dry_run: bool = False,
+    progress: Reporter = None,
 ) -> Outcome:
-    """Brings the results in `out` up to date. Whichever shard ends last calls `finish`.
+    """Brings the results in `out` up to date. Whichever shard or job ends last calls `finish`.
 
     Each failure and note is also one line on the logger "salfast".
     """
-    cores = cores_for(workers)
-    index, shards = finding.parse_shard(shard)
+    cores, (index, shards) = cores_for(workers), finding.parse_shard(shard)
     found = finding.find(sources, analysis.suffixes, out)
-    outcome = Outcome(Path(os.path.abspath(out)), other_files=found.other_files)
+    outcome, items = (
+        Outcome(Path(os.path.abspath(out)), other_files=found.other_files),
+        found.inputs,
+    )
     for error in found.errors:
-        fail(outcome, error.path, error.cause)
-    if not found.inputs:
+        outcome.fail(error.path, error.cause)
+    if not items:
         return outcome
-
     if analysis.particulars:
-        own = analysis.particulars([item.path for item in found.inputs])
-        found.inputs = [item._replace(particulars=own[item.path]) for item in found.inputs]
+        own = analysis.particulars([item.path for item in items])
+        items = [item._replace(particulars=own[item.path]) for item in items]
+    analysis = replace(analysis, particulars=None)  # workers need only what it gave
+
+    units: list[Unit] = []
+    mine = items
+    if shards > 1:
+        shares = planning.balanced(planning.units_of(analysis, items, shards, None), shards)
+        units = shares[index] if index < len(shares) else []
+        mine = list({unit.item.path: unit.item for unit in units}.values())
+    if dry_run:
+        entries = planning.pending(analysis, ResultFolder.existing(out), mine, outcome, enter=False)
+        outcome.estimate = estimating.estimate(
+            analysis, [item for item in mine if item.path in entries]
+        )
+        return outcome
     folder = ResultFolder.create(out, analysis.name)
-    mine = {item.path: item for item in finding.share(found.inputs, index, shards)}
-    pending = _plan(analysis, folder, mine, outcome)
-    sent = replace(analysis, particulars=None)  # workers need only what it gave
-    work = partial(carry_out, sent, folder, {e.path: mine[e.path] for e in pending})
-    try:
-        for entry, ending in process(work, pending, cores, progress):
-            if ending.error:
-                fail(outcome, entry.path, ending.error)
-            else:
-                outcome.done.append(entry.path)
-            if ending.note:
-                outcome.notes[entry.path] = ending.note
-                logger.warning("%s: %s", printable(entry.path), ending.note)
-    finally:
-        failed = [
-            replace(e, error=outcome.failed[e.path]) for e in pending if e.path in outcome.failed
-        ]
-        folder.log(analysis.record, failed)
+    entries = planning.pending(analysis, folder, mine, outcome)
+    if shards == 1:
+        waiting = [item for item in items if item.path in entries]
+        units = planning.units_of(
+            analysis, waiting, cluster.tasks_for(executor), None if executor else cores
+        )
+    units = [u._replace(entry=entries[u.item.path]) for u in units if u.item.path in entries]
+
+    last_step = partial(
+        _finish, analysis, folder, finish, None if shards == 1 and not executor else items
+    )
+    if executor and units:
+        shares = planning.balanced(units, cluster.tasks_for(executor))
+        task = partial(_work, analysis, folder, outcome=Outcome(outcome.folder), shielded=True)
+        tasks = [partial(task, share, cluster.cores_of_task(executor, workers)) for share in shares]
+        outcome.jobs = cluster.execute(tasks, last_step, executor, folder, workers, progress)
+        if outcome.jobs:
+            return outcome
+        _collect(folder, entries, outcome)
+    else:
+        _work(analysis, folder, units, workers, outcome, progress, shielded=shard is not None)
     outcome.done.sort()
-    folder.sweep()
-    if shards == 1 or _all_ended(folder, found.inputs, analysis):
-        outcome.report = finish(folder)
+    outcome.report = last_step()
     return outcome
 
 
-def cores_for(workers: int | None) -> int:
-    if workers is not None and workers < 1:
-        raise OptionError(f"workers: expected at least 1, got {workers}")
-    return min(workers or kernels.default_threads(), kernels.default_threads())
+def _work(
+    analysis: Analysis,
+    folder: ResultFolder,
+    units: list[Unit],
+    workers: int | None,
+    outcome: Outcome,
+    progress: Reporter = None,
+    *,
+    shielded: bool,
+) -> None:
+    """Does the units, and then joins the pieces of any input whose last piece is there."""
+    if not units:
+        return
 
+    def is_due(unit: Unit) -> bool:
+        """A job that was requeued, or that has a twin, finds some of its work done."""
+        if folder.result(unit.entry.key or "").is_dir():
+            return False
+        if unit.piece is None or not analysis.pieces:
+            return True
+        stages = analysis.pieces.parameters(unit.item), analysis.pieces.of(unit.item, unit.piece)
+        with contextlib.suppress(InputError):  # the work itself will report it
+            return not any(folder.result(stage_key(unit.item, stage)).is_dir() for stage in stages)
+        return True
 
-def fail(outcome: Outcome, path: str, cause: str) -> None:
-    outcome.failed[path] = cause
-    logger.error("%s: %s", printable(path), cause)
+    def carry(due: list[Unit], progress: Reporter) -> None:
+        work, cores = partial(carry_out, analysis, folder), cores_for(workers)
+        for unit, ending in process(
+            work, due, lambda u: u.item.path, cores, journal, progress, shielded=shielded
+        ):
+            if ending.error and unit.item.path not in failed:
+                failed[unit.item.path] = replace(unit.entry, error=ending.error)
+                outcome.fail(unit.item.path, ending.error)
+            elif not ending.error and unit.piece is None:
+                outcome.succeed(unit.item.path, ending.note)
 
-
-def _is_current(entry: Entry | None, item: finding.Input, settings: str) -> bool:
-    known = entry and (entry.size, entry.mtime_ns, entry.settings)
-    return known == (item.size, item.mtime_ns, settings)
-
-
-def _plan(
-    analysis: Analysis, folder: ResultFolder, items: dict[str, finding.Input], outcome: Outcome
-) -> list[Entry]:
-    """Enters the inputs in the catalogue, and returns those that have no result."""
-    catalogue, committed = folder.catalogue(), folder.committed()
-    entries = []
-    for item in items.values():
-        known, settings = catalogue.get(item.path), analysis.settings(item)
+    failed: dict[str, Entry] = {}
+    settings = analysis.settings(units[0].item).partition(":")[0]
+    with Journal(folder, settings=settings, versions=analysis.versions) as journal:
         try:
-            if known and known.key and _is_current(known, item, settings):
-                entries.append(replace(known, error=None) if known.error else known)
-            else:
-                entries.append(entry_for(item, settings))
-        except InputError as error:
-            fail(outcome, error.path, error.cause)
-
-    # An input that cannot be opened is listed as failed, unless that would hide an earlier result.
-    unread = []
-    for path, cause in outcome.failed.items():
-        if os.path.isfile(path) and catalogue.get(path, Entry(path)).key not in committed:
-            item = items.get(path, finding.Input(path, "", 0, 0))
-            unread.append(
-                Entry(path, None, item.size, item.mtime_ns, analysis.settings(item), cause)
-            )
-    gone = [
-        e.path for e in catalogue.values() if e.key not in committed and not os.path.lexists(e.path)
-    ]
-    folder.log(analysis.record, [e for e in entries + unread if e != catalogue.get(e.path)], gone)
-    outcome.skipped = sorted(entry.path for entry in entries if entry.key in committed)
-    return [entry for entry in entries if entry.key not in committed]
+            carry(list(filter(is_due, units)), progress)
+            split = {unit.item.path: unit for unit in units if unit.piece is not None}
+            whole = [
+                unit._replace(piece=None)
+                for path, unit in split.items()
+                if path not in failed
+                and not any(is_due(unit._replace(piece=n)) for n in range(unit.item.pieces))
+            ]
+            carry(list(filter(is_due, whole)), None)
+        finally:
+            folder.log(analysis.record, failed.values())
 
 
-def process(
-    work: Work, pending: list[Entry], cores: int, progress: Callable[[Progress], None] | None
-) -> Iterator[tuple[Entry, Ending]]:
-    """Each entry's ending, as it comes."""
-    started, total_bytes = time.monotonic(), sum(entry.size for entry in pending)
-    finished, finished_bytes = 0, 0
-    running: dict[str, float] = {}
-
-    def note(entry: Entry, event: float | Ending) -> None:
-        nonlocal finished, finished_bytes
-        if isinstance(event, Ending):
-            running.pop(entry.path, None)
-            finished, finished_bytes = finished + 1, finished_bytes + entry.size
-        else:
-            running[entry.path] = event * entry.size
-        if progress:
-            share = (finished_bytes + sum(running.values())) / total_bytes
-            left = (time.monotonic() - started) * (1 - share) / share if share else None
-            progress(Progress(finished, len(pending), share, left))
-
-    if len(pending) == 1:  # no other input to shield from a crash, and no start-up to pay
-        ending = work(pending[0], cores, throttled(partial(note, pending[0])))
-        yield pending[0], ending
-        note(pending[0], ending)
-    elif pending:
-        with contextlib.closing(in_workers(work, pending, cores)) as events:
-            for entry, event in events:
-                if isinstance(event, Ending):
-                    yield entry, event
-                note(entry, event)
-
-
-def _all_ended(folder: ResultFolder, items: list[finding.Input], analysis: Analysis) -> bool:
+def _collect(folder: ResultFolder, entries: dict[str, Entry], outcome: Outcome) -> None:
+    """What the jobs did, by what they left in the folder."""
     catalogue, committed = folder.catalogue(), folder.committed()
-    return all(
-        (entry := catalogue.get(item.path)) is not None
-        and _is_current(entry, item, analysis.settings(item))
-        and (entry.key in committed or entry.error)
-        for item in items
-    )
+    for path, entry in entries.items():
+        if entry.key in committed:
+            outcome.succeed(path, folder.record(entry.key)["summary"].get("note"))
+        else:
+            outcome.fail(
+                path, catalogue.get(path, entry).error or "its job ended early; a rerun goes on"
+            )
+
+
+def _finish(
+    analysis: Analysis,
+    folder: ResultFolder,
+    finish: Callable[[ResultFolder], Path],
+    awaited: list[finding.Input] | None,
+) -> Path | None:
+    """Calls `finish`, unless some of `awaited` have yet to end, or it has nothing new to do."""
+    folder.sweep()
+    catalogue, committed = folder.catalogue(), folder.committed()
+    for item in awaited or ():
+        entry = catalogue.get(item.path)
+        if not (
+            entry
+            and planning.is_current(entry, item, analysis.settings(item))
+            and (entry.key in committed or entry.error)
+        ):
+            return None
+    state = [(e.path, e.key in committed and e.key, e.error) for e in catalogue.values()]
+    stamp = hashlib.sha256(
+        json.dumps([salfast.__version__, state, [*analysis.exports]]).encode()
+    ).hexdigest()
+    report = folder.path / "report.html"
+    with contextlib.suppress(OSError):
+        there = all(
+            path.exists() for path in (report, *map(folder.path.joinpath, analysis.exports))
+        )
+        if there and (folder.path / _FINISHED).read_text() == stamp:
+            return report
+    report = finish(folder)
+    with folder.replacing(_FINISHED) as draft:
+        draft.write_text(stamp)
+    return report

@@ -15,23 +15,32 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from typing import IO, Any
+from typing import IO, Any, Protocol, TypeVar
 
 import cloudpickle
 
+from salfast._allocation import THREAD_VARIABLES
 from salfast.batch.job import Ending
 from salfast.errors import OptionError, SalfastError
-from salfast.io.folder import Entry
 
-Work = Callable[[Entry, int, Callable[[float], None]], Ending]
-Event = tuple[Entry, float | Ending]
+
+class Sized(Protocol):
+    @property
+    def size(self) -> float:
+        """The amount of work."""
+
+
+U = TypeVar("U", bound=Sized)
+Work = Callable[[U, int, Callable[[float], None]], Ending]
 
 # Kernels and decoders are told their threads input by input. Other libraries get one.
-_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+_ONE_THREAD = ("OMP_NUM_THREADS", *THREAD_VARIABLES)
 _START = "import sys; sys.path[:] = sys.argv[1:]; from salfast.batch.workers import serve; serve()"
 
 
-def in_workers(work: Work, entries: list[Entry], cores: int) -> Generator[Event, None, None]:
+def in_workers(
+    work: Work[U], entries: list[U], cores: int
+) -> Generator[tuple[U, float | Ending], None, None]:
     """Runs `work` on entries, largest first, and yields their progress and endings.
 
     At most `cores` threads are at work. An input gets several if it is most of what is left to do.
@@ -40,20 +49,28 @@ def in_workers(work: Work, entries: list[Entry], cores: int) -> Generator[Event,
         payload = cloudpickle.dumps(work)
     except Exception as error:
         raise OptionError(f"the analysis cannot be sent to worker processes: {error}") from error
-    waiting, unfinished_bytes = deque(entries), sum(entry.size for entry in entries)
+    waiting, unfinished = deque(entries), sum(entry.size for entry in entries)
     messages: queue.Queue[tuple[_Worker, object]] = queue.Queue()
+    patience = _patience()
     idle: list[_Worker] = []
-    busy: dict[_Worker, tuple[Entry, int]] = {}
+    busy: dict[_Worker, tuple[U, int]] = {}
     try:
         while waiting or busy:
             while waiting and (free := cores - sum(threads for _, threads in busy.values())):
-                fair = round(cores * waiting[0].size / unfinished_bytes)
+                fair = round(cores * waiting[0].size / max(unfinished, 1e-9))
                 threads = min(max(fair, free // len(waiting), 1), free)
                 worker = idle.pop() if idle else _Worker(messages, payload)
                 busy[worker] = waiting.popleft(), threads
-                worker.send(pickle.dumps(busy[worker]))
+                worker.send(cloudpickle.dumps(busy[worker]))
+                yield busy[worker][0], 0.0
 
-            worker, message = messages.get()
+            quietest = min(busy, key=lambda worker: worker.heard)
+            try:
+                left = quietest.heard + patience - time.monotonic()
+                worker, message = messages.get(timeout=max(left, 0))
+            except queue.Empty:
+                worker, message = quietest, Ending(error=f"it made no progress for {patience:g} s")
+                worker.hung = True
             if isinstance(message, SalfastError):
                 raise message
             if worker not in busy:  # it died with nothing to do
@@ -65,9 +82,9 @@ def in_workers(work: Work, entries: list[Entry], cores: int) -> Generator[Event,
                 yield entry, message
                 continue
             del busy[worker]
-            unfinished_bytes -= entry.size
+            unfinished -= entry.size
             if isinstance(message, Ending):
-                idle.append(worker)
+                worker.stop() if worker.hung else idle.append(worker)
                 yield entry, message
             else:
                 yield entry, Ending(error=f"its worker died ({worker.stop()})")
@@ -76,7 +93,17 @@ def in_workers(work: Work, entries: list[Entry], cores: int) -> Generator[Event,
             worker.stop()
 
 
+def _patience() -> float:
+    """The seconds for which a worker may report nothing."""
+    text = os.environ.get("SALFAST_TIMEOUT") or "1800"
+    if not text.isdecimal() or not int(text):
+        raise OptionError(f"SALFAST_TIMEOUT: expected whole seconds, got {text!r}")
+    return min(int(text), 10**6)
+
+
 class _Worker:
+    heard, hung = 0.0, False
+
     def __init__(self, messages: "queue.Queue[tuple[_Worker, object]]", payload: bytes) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-c", _START, *sys.path],
@@ -88,6 +115,7 @@ class _Worker:
         def listen() -> None:
             assert self._process.stdout
             for message in _received(self._process.stdout):
+                self.heard = time.monotonic()
                 messages.put((self, message))
             messages.put((self, None))
 
@@ -96,6 +124,7 @@ class _Worker:
 
     def send(self, message: bytes) -> None:
         assert self._process.stdin
+        self.heard = time.monotonic()
         with contextlib.suppress(OSError):  # the listener reports a dead worker
             self._process.stdin.write(message)
             self._process.stdin.flush()
@@ -112,7 +141,9 @@ class _Worker:
 
 def serve() -> None:
     """The life of a worker. Its pipes join it to its own parent only, so they can carry pickles."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2"):  # the parent decides
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a feature prints must not end up in the pipe
     orders: queue.Queue[Any] = queue.Queue()
@@ -131,7 +162,7 @@ def serve() -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    work: Work = pickle.loads(orders.get())
+    work: Work[Any] = pickle.loads(orders.get())
     while True:
         entry, threads = orders.get()
         try:

@@ -13,6 +13,7 @@ import polars as pl
 
 from salfast import batch, nets
 from salfast.batch.manifest import Manifest
+from salfast.batch.pieces import Pieces
 from salfast.classroom import columns, lesson, shots, visual
 from salfast.classroom.lesson import Hints
 from salfast.errors import OptionError
@@ -21,8 +22,8 @@ from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.tables import Source, Table
 from salfast.io.times import seconds_of
-from salfast.kernels.device import cuda_ordinal
 from salfast.nets.catalogue import locate
+from salfast.nets.net import back_end
 
 #: Raise these when features, or shots, come out differently: old results are then redone.
 MEASURING, GROUPING = 1, 1
@@ -57,6 +58,8 @@ def classroom(
     device: str | None = None,
     workers: int | None = None,
     shard: batch.Shard = None,
+    executor: batch.Executor | batch.Slurm | None = None,
+    dry_run: bool = False,
     format: str | None = None,
     keep_damaged: bool = False,
     encoding: str | None = None,
@@ -82,7 +85,7 @@ def classroom(
     groups = _groups(features)
     if clip_seconds % columns.MICRO_SECONDS or not 0 < clip_seconds <= 3600:
         raise OptionError(f"clip_seconds: expected a multiple of 10 up to 3600, got {clip_seconds}")
-    cuda_ordinal(device)
+    batch.check_device(device, executor)
     models = {
         name: nets.models()[name].sha256 for group in groups for name in _MODELS.get(group, ())
     }
@@ -99,9 +102,28 @@ def classroom(
 
     measuring = {"measuring": MEASURING, "features": groups, "models": models}
     parameters = measuring | {"grouping": GROUPING, "clip_seconds": int(clip_seconds)}
-    process = functools.partial(_process, measuring, int(clip_seconds), device, keep_damaged)
+
+    def loaded(job: batch.Job) -> lesson.Nets:
+        return _nets(tuple(groups), device, job.threads)
+
+    pieces = Pieces(
+        lambda item: measuring | asdict(item.own.hints),
+        lambda job: video.Recording(
+            job.path, visual.RATE, threads=job.threads, keep_damaged=keep_damaged
+        ),
+        lambda job, stretch, draft: lesson.watch(
+            job.path, stretch, job.input.own.hints, loaded(job), draft
+        ),
+    )
     analysis = batch.Analysis(
-        "classroom", video.SUFFIXES, parameters, video.VERSIONS, process, particulars
+        name="classroom",
+        suffixes=video.SUFFIXES,
+        parameters=parameters,
+        versions=video.VERSIONS | back_end(device),
+        process=functools.partial(_process, pieces, loaded, int(clip_seconds)),
+        particulars=particulars,
+        pieces=pieces,
+        exports=results.export_names(TABLES, format),
     )
 
     def finish(folder: ResultFolder) -> Path:
@@ -113,31 +135,25 @@ def classroom(
 
     inputs = lessons.recordings if inputs is None else inputs
     return batch.run(
-        analysis, inputs, out, finish=finish, workers=workers, shard=shard, progress=progress
+        analysis,
+        inputs,
+        out,
+        finish=finish,
+        workers=workers,
+        shard=shard,
+        executor=executor,
+        dry_run=dry_run,
+        progress=progress,
     )
 
 
 def _process(
-    measuring: dict[str, Any],
-    clip_seconds: int,
-    device: str | None,
-    keep_damaged: bool,
-    job: batch.Job,
+    pieces: Pieces, loaded: Callable[[batch.Job], lesson.Nets], clip_seconds: int, job: batch.Job
 ) -> dict[str, Any]:
-    assert job.input.particulars
-    row: _Row = job.input.particulars.value
-    recording = video.Recording(
-        job.path, visual.RATE, threads=job.threads, keep_damaged=keep_damaged
-    )
+    row: _Row = job.input.own
     stage = job.stage(
-        measuring | asdict(row.hints),
-        lambda draft: lesson.measure(
-            recording,
-            row.hints,
-            _nets(tuple(measuring["features"]), device, job.threads),
-            job.progress,
-            draft,
-        ),
+        pieces.parameters(job.input),
+        lambda draft: lesson.finish(job, pieces.gather(job, draft), row.hints, loaded(job), draft),
     )
     facts = json.loads((stage / "record.json").read_bytes())
     for part in stage.glob("*.parquet"):

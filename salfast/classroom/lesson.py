@@ -5,7 +5,6 @@ import io
 import json
 import math
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +12,16 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageDraw
 
+from salfast.batch import Job
 from salfast.classroom import columns, visual, voices
 from salfast.classroom.columns import MICRO_SECONDS
 from salfast.classroom.tracking import Sight, Track, Tracker
 from salfast.errors import InputError
 from salfast.io.folder import Draft
-from salfast.io.results import write_part
+from salfast.io.results import parts_of, write_part
 from salfast.io.streams import frames_from
-from salfast.io.video import Frame, Recording
+from salfast.io.video import Frame
+from salfast.io.video.stretches import Stretch
 from salfast.nets.pose import ELBOWS, HIPS, KNEES, SHOULDERS, WRISTS, PersonDetector, Pose, PoseNet
 from salfast.nets.speech import SpeakerNet
 from salfast.report.spacing import Spaced
@@ -45,63 +46,80 @@ class Nets:
     speech: SpeakerNet | None
 
 
-def measure(
-    recording: Recording, hints: Hints, nets: Nets, progress: Callable[[float], None], draft: Draft
-) -> None:
-    """Reads a recording that is sampled at `visual.RATE`, and writes its tables and facts."""
-    tracker = _tracker(recording.path, hints, nets)
+def watch(path: str, stretch: Stretch, hints: Hints, nets: Nets, draft: Draft) -> dict[str, Any]:
+    """What can be seen in a stretch that is sampled at `visual.RATE`.
+
+    People are found anew in each, so that stretches can be measured apart.
+    """
+    tracker = _tracker(path, hints, nets)
     motion, looks, previews = visual.Motion(), visual.Looks(), Spaced[_Preview](8)
+    for frame in stretch.lead:
+        motion.see(frame)
     rows: list[dict[str, Any]] = []
     moved = motion.moving
-    for index, frame in enumerate(recording):
+    for index, frame in enumerate(stretch.frames):
+        if index and index % (visual.RATE * MICRO_SECONDS) == 0:
+            rows.append(looks.take() | motion.take())
         motion.see(frame)
         moved = moved | motion.moving if moved.shape == motion.moving.shape else motion.moving
-        if index % visual.RATE:
-            continue
-        if index and frame.time % MICRO_SECONDS == 0:
-            rows.append(looks.take() | motion.take())
-        looks.see(frame)
-        if tracker:
-            tracker.see(frame.time, frame.rgb, moved)
-        moved = np.zeros_like(moved)
-        if previews.wants(frame.time):
-            previews.keep(frame.time, _preview(frame, tracker))
-        progress(0.9 * recording.progress)
+        if index % visual.RATE == 0:
+            looks.see(frame)
+            if tracker:
+                tracker.see(frame.time, frame.rgb, moved)
+            moved = np.zeros_like(moved)
+            if previews.wants(frame.time):
+                previews.keep(frame.time, _preview(frame, tracker))
     rows.append(looks.take() | motion.take())
-    duration = max(recording.last_time, frame.time + 1 / visual.RATE)
 
     teacher = tracker.teacher() if tracker else {}
-    sights = pl.DataFrame([teacher[time][1] for time in sorted(teacher)], _SIGHTS, orient="row")
+    drawn = [(time, _drawn(shown, teacher.get(time))) for time, shown in previews.kept]
+    colours = pl.Series("colour", np.array([row.pop("colour") for row in rows], np.float32))
+    tables = {
+        "seen": pl.DataFrame(rows, dict.fromkeys(columns.VISUAL, float)).with_columns(colours),
+        "teacher": pl.DataFrame([teacher[t][1] for t in sorted(teacher)], _SIGHTS, orient="row"),
+        "previews": pl.DataFrame(drawn, {"time": float, "jpeg": bytes}, orient="row"),
+    }
+    for name, table in tables.items():
+        write_part(draft, name, stretch.number, table)
+    return {"last_sample": frame.time}
+
+
+def finish(job: Job, seen: dict[str, Any], hints: Hints, nets: Nets, draft: Draft) -> None:
+    """Adds the sound to what `watch` has left in `draft`, and writes the lesson's facts."""
+    last = seen["facts"][-1]["last_sample"]
+    duration = max(seen["last_time"], last + 1 / visual.RATE)
+    table, sights = (
+        pl.read_parquet(parts_of(draft.path, name), glob=False) for name in ("seen", "teacher")
+    )
+    for part in parts_of(draft.path, "seen"):
+        os.unlink(part)
+    heard: list[dict[str, Any]] = [{}] * len(table)
     turns: list[voices.Turn] = []
     voice_at = None
     if nets.speech:
         heard, turns, voice_at = voices.listen(
-            recording.path, len(rows), nets.speech, hints.teacher_voice
+            job.path, len(table), nets.speech, hints.teacher_voice, lambda: job.progress(1)
         )
-        rows = [seen | sound for seen, sound in zip(rows, heard, strict=True)]
-    table = _micro_clips(rows, sights if tracker else None, duration)
+    speech = {name: [row.get(name) for row in heard] for name in columns.SPEECH}
+    table = table.hstack(pl.DataFrame(speech, dict.fromkeys(speech, float), strict=False)).fill_nan(
+        None
+    )
+    table = _micro_clips(table, sights if nets.body else None, duration)
     write_part(draft, "micro_clips", 0, table)
-    write_part(draft, "teacher", 0, sights)
     write_part(
         draft,
         "turns",
         0,
         pl.DataFrame(turns, {"start": float, "end": float, "speaker": str}, orient="row"),
     )
-    drawn = [(time, _drawn(shown, teacher.get(time))) for time, shown in previews.kept]
-    write_part(
-        draft, "previews", 0, pl.DataFrame(drawn, {"time": float, "jpeg": bytes}, orient="row")
-    )
-    used = [*(nets.body or ()), *filter(None, [nets.speech])]
     facts = {
-        "status": "done" if recording.condition == "whole" else recording.condition,
-        "note": recording.flaw,
-        "lesson": _fingerprint(recording.path),
+        "status": seen["status"],
+        "note": seen["note"],
+        "lesson": _fingerprint(job.path),
         "duration": duration,
-        "teacher_seen": len(sights) / (math.floor(frame.time) + 1) if tracker else None,
+        "teacher_seen": len(sights) / (math.floor(last) + 1) if nets.body else None,
         "has_sound": bool(table["speech"].count()) if nets.speech else None,
         "teacher_voice": voice_at,
-        "back_end": used[0].net.back_end if used else None,
     }
     draft.write("record.json", json.dumps(facts).encode())
 
@@ -125,17 +143,9 @@ def _tracker(path: str, hints: Hints, nets: Nets) -> Tracker | None:
     return tracker
 
 
-def _micro_clips(
-    rows: list[dict[str, Any]], sights: pl.DataFrame | None, duration: float
-) -> pl.DataFrame:
-    starts = np.arange(len(rows)) * float(MICRO_SECONDS)
-    ends = np.minimum(starts + MICRO_SECONDS, duration)
-    table = pl.DataFrame(
-        {"start": starts, "end": ends, "colour": np.float32([row.pop("colour") for row in rows])}
-    )
-    table = table.hstack(
-        pl.DataFrame(rows, dict.fromkeys(columns.VISUAL | columns.SPEECH, float)).fill_nan(None)
-    )
+def _micro_clips(table: pl.DataFrame, sights: pl.DataFrame | None, duration: float) -> pl.DataFrame:
+    starts = np.arange(len(table)) * float(MICRO_SECONDS)
+    table = table.with_columns(start=starts, end=np.minimum(starts + MICRO_SECONDS, duration))
     if sights is None:
         table = table.with_columns(**dict.fromkeys(columns.TEACHER, pl.lit(None, pl.Float64)))
     else:

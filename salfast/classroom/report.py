@@ -32,10 +32,7 @@ def write_report(folder: ResultFolder) -> Path:
 def _overview(folder: ResultFolder, items: list[Item], links: dict[int, str]) -> dict[str, Any]:
     records = {item.number: folder.record(item.key) for item in items if item.key}
     summaries = [record["summary"] for record in records.values()]
-    settings = Counter(
-        json.dumps([r["parameters"], r["versions"], r["summary"]["back_end"]])
-        for r in records.values()
-    )
+    settings = Counter(json.dumps([r["parameters"], r["versions"]]) for r in records.values())
     notes = problems(items, records)
     for name, text in (
         ("teacher_seen", "no teacher was found"),
@@ -64,6 +61,7 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
             pl.read_parquet(parts_of(folder.result(item.key), name), glob=False)
             for name in ("micro_clips", "previews")
         )
+        previews = previews.gather_every(-(-len(previews) // 8))
         seen, voice = summary["teacher_seen"], summary["teacher_voice"]
         facts = [
             f"course {summary['course']}",
@@ -88,13 +86,11 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
     return details
 
 
-def _methods(
-    count: int, parameters: dict[str, Any], versions: dict[str, str], back_end: str | None
-) -> str:
+def _methods(count: int, parameters: dict[str, Any], versions: dict[str, str]) -> str:
     text = [
         f"{counted(count, 'lesson')} {'was' if count == 1 else 'were'} analysed with salfast "
         f"{versions['salfast']}"
-        f"{f' and {back_end}' if back_end else ''}, in micro-clips of 10 s. Colour and texture "
+        f" and {versions['nets']}, in micro-clips of 10 s. Colour and texture "
         f"were measured "
         f"once a second, motion {visual.RATE} times a second by block matching, and salient "
         f"regions once a micro-clip.",

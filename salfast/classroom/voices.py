@@ -6,7 +6,7 @@ sample of the teacher's voice, and whoever the net hears in that sample is the t
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class _Track:
 
 
 def listen(
-    path: str, count: int, net: SpeakerNet, voice_at: float | None
+    path: str, count: int, net: SpeakerNet, voice_at: float | None, alive: Callable[[], None]
 ) -> tuple[list[dict[str, Any]], list[Turn], float | None]:
     """The measures of `count` micro-clips, the turns, and where the teacher's sample was taken."""
     with tempfile.TemporaryFile() as file:
@@ -65,6 +65,7 @@ def listen(
         rows: list[dict[str, Any]] = [{} for _ in range(count)]
         teacher, others = np.zeros((2, *heard.shape), bool)
         for index in live:
+            alive()
             sound = track.at(index * _LENGTH)
             own, rest = _split(net, sample, sound)
             teacher[index], others[index] = own, rest.any(axis=1)

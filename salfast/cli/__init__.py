@@ -7,7 +7,20 @@ from typing import Annotated
 import typer
 
 import salfast
-from salfast.cli import classroom, doctor, gain, images, jumps, models, scan, screen, trajectories
+from salfast._allocation import THREAD_VARIABLES, default_threads
+from salfast.cli import (
+    classroom,
+    cluster,
+    distances,
+    doctor,
+    gain,
+    images,
+    jumps,
+    models,
+    scan,
+    screen,
+    trajectories,
+)
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -23,6 +36,8 @@ app.add_typer(classroom.app, name="classroom")
 app.command()(trajectories.trajectories)
 app.add_typer(jumps.app, name="jumps")
 app.add_typer(images.app, name="images")
+app.command()(distances.distances)
+app.command()(cluster.status)
 app.add_typer(models.app, name="models")
 app.command()(doctor.doctor)
 
@@ -45,6 +60,8 @@ def _options(
 def main() -> None:
     # Commands keep BLAS to one thread, and idle BLAS threads spin when they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name in ("OMP_NUM_THREADS", *THREAD_VARIABLES):  # libraries count the machine's cores
+        os.environ.setdefault(name, str(default_threads()))
     try:
         app(prog_name="salfast")
     except (SalfastError, MemoryError) as error:

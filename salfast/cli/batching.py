@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from salfast.errors import printable
+from salfast.errors import OptionError, printable
 
 if TYPE_CHECKING:
     from salfast.batch import Outcome, Progress
@@ -116,9 +117,16 @@ def run(
     context: typer.Context, analysis: Callable[..., "Outcome"], product: str = "Report"
 ) -> None:
     """Calls an analysis of many inputs with the command's options, and concludes."""
-    unnamed = dict.fromkeys({"inputs"}.intersection(context.params))
-    with progress_display() as progress:
-        outcome = analysis(progress=progress, **unnamed | given(context))
+    from salfast.batch import Slurm, signals
+
+    options = dict.fromkeys({"inputs"}.intersection(context.params)) | given(context)
+    own = {f.name: options.pop(f.name) for f in dataclasses.fields(Slurm) if f.name in options}
+    if options.pop("slurm"):
+        options["executor"] = Slurm(**own)
+    elif stray := [name for name, value in own.items() if value]:
+        raise OptionError(f"--{stray[0]} is for --slurm")
+    with signals.stopping(), progress_display() as progress:
+        outcome = analysis(progress=progress, **options)
     conclude(outcome, context.params["as_json"], product)
 
 
@@ -126,6 +134,16 @@ def conclude(outcome: "Outcome", as_json: bool, product: str = "Report") -> None
     """Prints the outcome, and exits with 1 if any input failed."""
     if as_json:
         print(json.dumps(dataclasses.asdict(outcome), default=str))
+    elif found := outcome.estimate:
+        hours = f" ({found.hours:,.1f} hours of recordings)" if found.hours else ""
+        print(f"{found.inputs:,} to do{hours}, {len(outcome.skipped):,} already done")
+        print(
+            f"About {found.core_hours:,.{2 if found.core_hours < 10 else 0}f} core hours on a "
+            f"core like this one"
+        )
+    elif outcome.jobs:
+        print(f"Submitted as Slurm job {outcome.jobs[0]}; {len(outcome.skipped):,} already done")
+        print(f"Follow it with: salfast status {shlex.quote(printable(str(outcome.folder)))}")
     else:
         counts = {
             "done": len(outcome.done),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from salfast.cli import batching, serving
+from salfast.cli import batching, cluster, serving
 from salfast.cli.batching import option
 from salfast.errors import printable
 
@@ -20,6 +20,7 @@ Concept = Annotated[str, option("NAME", "What was labelled.")]
 
 
 @app.command()
+@cluster.with_options
 def measure(
     context: typer.Context,
     out: batching.Out,

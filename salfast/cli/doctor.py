@@ -21,7 +21,8 @@ def doctor(as_json: batching.Json = False) -> None:
             "threads": found["threads"],
             "decoders": decoders + (f" (missing: {', '.join(missing)})" if missing else ""),
             "GPU": found["gpu"],
+            "TensorRT": found["tensorrt"] or "not installed (nets on a GPU need salfast[tensorrt])",
         } | {f"check {name}": problem or "ok" for name, problem in found["problems"].items()}
         for label, text in lines.items():
-            print(f"{label:<17}{text}")
+            print(f"{label:<16} {text}")
     raise typer.Exit(0 if found["healthy"] else 1)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from salfast.cli import batching, serving
+from salfast.cli import batching, cluster, serving
 from salfast.cli.batching import option
 from salfast.errors import printable
 
@@ -16,6 +16,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of `imag
 
 
 @app.command()
+@cluster.with_options
 def index(
     context: typer.Context,
     folder: Annotated[

@@ -2,10 +2,12 @@ from typing import Annotated
 
 import typer
 
-from salfast.cli import batching
+from salfast.cli import batching, cluster
 
 
+@cluster.with_options
 def scan(
+    context: typer.Context,
     inputs: batching.Inputs,
     out: batching.Out,
     fps: Annotated[
@@ -17,26 +19,11 @@ def scan(
     workers: batching.Workers = None,
     shard: batching.Shard = None,
     format: batching.Format = None,
-    keep_damaged: Annotated[
-        bool, typer.Option("--keep-damaged", help="Read what can be read of damaged files.")
-    ] = False,
+    keep_damaged: batching.KeepDamaged = False,
     device: batching.Device = "cpu",
     as_json: batching.Json = False,
 ) -> None:
     """Measure the frames of recordings, and find still stretches and cuts."""
-    import salfast.scan
+    from salfast.scan import scan
 
-    with batching.progress_display() as progress:
-        outcome = salfast.scan.scan(
-            inputs,
-            out,
-            fps=fps,
-            features=features,
-            workers=workers,
-            shard=shard,
-            format=format,
-            keep_damaged=keep_damaged,
-            device=device,
-            progress=progress,
-        )
-    batching.conclude(outcome, as_json)
+    batching.run(context, scan)

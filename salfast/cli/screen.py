@@ -3,12 +3,13 @@ from typing import Annotated
 
 import typer
 
-from salfast.cli import batching
+from salfast.cli import batching, cluster
 from salfast.cli.batching import option
 
 Classes = Annotated[Path | None, option("FILE", "That net's classes, as lines or JSON.")]
 
 
+@cluster.with_options
 def screen(
     context: typer.Context,
     out: batching.Out,

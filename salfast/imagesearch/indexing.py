@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
-import shutil
+import tempfile
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,11 @@ import numpy as np
 import polars as pl
 
 from salfast import batch
-from salfast.batch import running
+from salfast.batch import cluster, planning
 from salfast.batch.inputs import parse_shard
+from salfast.batch.journal import Journal
 from salfast.batch.manifest import RECORDING, Endings
+from salfast.batch.processing import Reporter, cores_for, process
 from salfast.errors import InputError, OptionError, cause_of
 from salfast.imagesearch import descriptors, parts
 from salfast.imagesearch.sources import Item, list_images
@@ -26,6 +30,7 @@ from salfast.kernels.outputs import mapped_file
 from salfast.kernels.vectors import Codes, Floats
 
 _CHUNK, _CHUNK_BYTES = 500, 200 << 20
+_WANTED = "parts/wanted.parquet"
 _NAME_COLUMNS = ["image", "name", *RECORDING]
 
 
@@ -40,6 +45,8 @@ def index(
     device: str | None = None,
     workers: int | None = None,
     shard: batch.Shard = None,
+    executor: batch.Executor | batch.Slurm | None = None,
+    dry_run: bool = False,
     progress: Callable[[batch.Progress], None] | None = None,
 ) -> batch.Outcome:
     """Index the images under `folder`, or those in a result folder of `scan` or `screen`.
@@ -57,7 +64,9 @@ def index(
         raise OptionError("give either a model, or vectors and perhaps their names")
     files = (None if path is None else os.path.abspath(path) for path in (model, description))
     embedder = parts.Embedder(next(files), next(files), device, vectors is not None)
-    net, cores = embedder.net(1), running.cores_for(workers)
+    batch.check_device(device, executor)
+    net = replace(embedder, device=None).net(1)  # a login node has no GPU
+    cores_for(workers)
     parameters = {"descriptors": descriptors.VERSION, "net": net and net.identity}
     settings = _digest(parameters)[:12]
     number, shards = parse_shard(shard)
@@ -66,33 +75,61 @@ def index(
     if not listing.items:
         raise InputError(folder, "it holds no readable image")
     own = None if vectors is None else _own_vectors(vectors, names, listing.items)
-    store = ResultFolder.create(out, "images")
+    store = ResultFolder.existing(out) if dry_run else ResultFolder.create(out, "images")
 
     # Files that failed are tried again, since a permission or a mount may have been the cause.
-    known = set(parts.read_parts(store, settings).filter(pl.col("error").is_null())["key"])
+    known = set(
+        parts.read_parts(store, settings).filter(pl.col("error").is_null())["key"] if store else ()
+    )
     mine = [item for item in listing.items if int(item.key, 16) % shards == number]
     pending = [item for item in mine if item.key not in known]
-    _process(store, embedder, settings, pending, cores, progress)
+    outcome.skipped = [item.name for item in mine if item.key in known]
+    if dry_run or not store:
+        outcome.estimate = _estimate(embedder, pending)
+        return outcome
 
+    record = {"analysis": "images", "parameters": parameters, "root": os.path.abspath(folder)}
+    record |= {"model": embedder.model, "description": embedder.description}
     table = _table(listing.items)
-    table = table.join(parts.read_parts(store, settings), "key", "left", maintain_order="left")
-    if own:
-        table = table.with_columns(own=pl.col("name").replace_strict(own[1], default=None))
-        lacking = pl.when(pl.col("own").is_null(), pl.col("part").is_not_null()).then(
-            pl.lit("it has no vector")
-        )
-        table = table.with_columns(error=pl.col("error").fill_null(lacking))
-    errors = listing.errors | dict(table.drop_nulls("error").select("name", "error").rows())
+    if pending or not (store.path / _WANTED).exists():
+        with store.replacing(_WANTED) as draft, open(draft, "wb") as file:
+            results.write_table(
+                table.lazy().select("name", "key", settings=pl.lit(settings)), file, "parquet"
+            )
+    work, chunks = partial(_process, store, embedder, settings), _chunks(pending)
+    last_step = partial(_finish, store, settings, table, listing.errors, own, record)
+    if executor and chunks:
+        shares = planning.balanced(chunks, cluster.tasks_for(executor))
+        tasks = [
+            partial(work, share, cluster.cores_of_task(executor, workers), True) for share in shares
+        ]
+        outcome.jobs = cluster.execute(tasks, last_step, executor, store, workers, progress)
+        if outcome.jobs:
+            return outcome
+    elif chunks:
+        work(chunks, workers, shard is not None, progress)
+    outcome.report, errors, unread = last_step()
+    errors |= {
+        item.name: "its job ended early; a rerun goes on" for item in pending if item.key in unread
+    }
     for name, cause in errors.items():
-        running.fail(outcome, name, cause)
+        outcome.fail(name, cause)
     outcome.done = [item.name for item in pending if item.name not in errors]
-    outcome.skipped = [item.name for item in mine if item.key in known and item.name not in errors]
-    good = table.filter(pl.col("error").is_null())
-    if len(good) and not table["part"].null_count():
-        record = {"analysis": "images", "parameters": parameters, "root": os.path.abspath(folder)}
-        record |= {"model": embedder.model, "description": embedder.description}
-        outcome.report = _merge(store, good, errors, own and own[0], record)
+    outcome.skipped = [name for name in outcome.skipped if name not in errors]
     return outcome
+
+
+def counts(store: ResultFolder) -> tuple[int, int, dict[str, str]]:
+    """For `status`: the images that are done, all images, and the cause of each failure."""
+    if not (store.path / _WANTED).exists():
+        return 0, 0, {}
+    wanted = pl.read_parquet(store.path / _WANTED, glob=False)
+    found = wanted.join(parts.read_parts(store, wanted["settings"][0]), "key")
+    return (
+        found["error"].null_count(),
+        len(wanted),
+        dict(found.drop_nulls("error").select("name", "error").rows()),
+    )
 
 
 def _table(items: list[Item]) -> pl.DataFrame:
@@ -100,36 +137,96 @@ def _table(items: list[Item]) -> pl.DataFrame:
     return pl.DataFrame(rows, {"name": str, "key": str, "is_file": bool}, orient="row")
 
 
+def _chunks(items: list[Item], most: int | None = None) -> list[parts.Chunk]:
+    chunks, start, size = [], 0, 0
+    for end, item in enumerate(items, 1):
+        size += item.size
+        if end - start >= (most or _CHUNK) or size >= _CHUNK_BYTES or end == len(items):
+            chunks.append(parts.Chunk(items[start:end], size))
+            start, size = end, 0
+    return chunks
+
+
+def _estimate(embedder: parts.Embedder, items: list[Item]) -> batch.Estimate:
+    sample = items[:: 1 + len(items) // 40]
+    with tempfile.TemporaryDirectory() as scratch:
+        work = partial(parts.make_part, ResultFolder.create(scratch, "images"), embedder, "")
+        work(parts.Chunk(sample[:1], 0), 1, lambda _: None)  # loads the net
+        began = time.perf_counter()
+        work(parts.Chunk(sample, 0), 1, lambda _: None)
+    return batch.Estimate(
+        len(items), (time.perf_counter() - began) * len(items) / max(len(sample), 1) / 3600
+    )
+
+
 def _process(
     store: ResultFolder,
     embedder: parts.Embedder,
     settings: str,
-    items: list[Item],
-    cores: int,
-    progress: Callable[[batch.Progress], None] | None,
+    chunks: list[parts.Chunk],
+    workers: int | None,
+    shielded: bool,
+    progress: Reporter = None,
 ) -> None:
-    """In chunks. If a decoder takes its worker down, that chunk's images are tried one by one."""
-    chunks: list[list[Item]] = []
-    size = 0
-    for item in items:
-        if not chunks or len(chunks[-1]) >= _CHUNK or size >= _CHUNK_BYTES:
-            chunks.append([])
-            size = 0
-        chunks[-1].append(item)
-        size += item.size
-    while chunks:
-        named = {str(number): chunk for number, chunk in enumerate(chunks)}
-        entries = [
-            Entry(name, name, sum(i.size for i in chunk), 0, settings)
-            for name, chunk in named.items()
+    """If a decoder takes its worker down, that chunk's images are tried one by one."""
+    work, each = (
+        partial(parts.make_part, store, embedder, settings),
+        sum(len(c.items) for c in chunks) / len(chunks),
+    )
+    if os.environ.get("SLURM_RESTART_COUNT"):
+        known = set(parts.read_parts(store, settings)["key"])
+        chunks = [
+            chunk for chunk in chunks if not known.issuperset(item.key for item in chunk.items)
         ]
-        endings = running.process(
-            partial(parts.make_part, store, embedder, named), entries, cores, progress
+    with Journal(store, each=each) as journal:
+        while chunks:
+            endings = process(
+                work,
+                chunks,
+                lambda c: c.items[0].name,
+                cores_for(workers),
+                journal,
+                progress,
+                shielded=shielded,
+            )
+            lost = [(chunk.items, ending.error) for chunk, ending in endings if ending.error]
+            if rows := [(items[0].key, 0, 0, error) for items, error in lost if len(items) == 1]:
+                parts.write_part(
+                    store, settings, pl.DataFrame(rows, parts.SCHEMA, orient="row"), b""
+                )
+            chunks, shielded = (
+                _chunks([item for items, _ in lost if len(items) > 1 for item in items], 1),
+                True,
+            )
+
+
+def _finish(
+    store: ResultFolder,
+    settings: str,
+    table: pl.DataFrame,
+    unlisted: dict[str, str],
+    own: tuple[Floats, dict[str, int]] | None,
+    record: dict[str, Any],
+) -> tuple[Path | None, dict[str, str], set[str]]:
+    """The index if it is whole, the cause of each failure, and the keys that are yet to be read."""
+    table = table.join(parts.read_parts(store, settings), "key", "left", maintain_order="left")
+    if own:
+        table = table.with_columns(own=pl.col("name").replace_strict(own[1], default=None))
+        lacking = pl.when(pl.col("own").is_null(), pl.col("part").is_not_null())
+        table = table.with_columns(
+            pl.col("error").fill_null(lacking.then(pl.lit("it has no vector")))
         )
-        lost = [(named[entry.path], ending.error) for entry, ending in endings if ending.error]
-        if rows := [(chunk[0].key, 0, 0, error) for chunk, error in lost if len(chunk) == 1]:
-            parts.write_part(store, settings, pl.DataFrame(rows, parts.SCHEMA, orient="row"), b"")
-        chunks = [[item] for chunk, _ in lost if len(chunk) > 1 for item in chunk]
+    errors = unlisted | dict(table.drop_nulls("error").select("name", "error").rows())
+    good, unread = (
+        table.filter(pl.col("error").is_null()),
+        set(table.filter(pl.col("part").is_null())["key"]),
+    )
+    whole = len(good) and not unread
+    return (
+        _merge(store, good, errors, own[0] if own else None, record) if whole else None,
+        errors,
+        unread,
+    )
 
 
 def _merge(
@@ -163,7 +260,7 @@ def _merge(
     if store.catalogue().get(results.STUDY, Entry("")).key != key:
         store.log(record, [Entry(results.STUDY, key)])
     for old in store.committed() - {key}:  # all of it can be made again from the parts
-        shutil.rmtree(store.result(old), ignore_errors=True)
+        store.discard(old)
     store.sweep()
     return store.path
 

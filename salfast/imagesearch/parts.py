@@ -3,9 +3,9 @@
 import functools
 import io
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from salfast.errors import InputError
 from salfast.imagesearch import descriptors
 from salfast.imagesearch.sources import Item
 from salfast.io import images
-from salfast.io.folder import Entry, ResultFolder
+from salfast.io.folder import ResultFolder
 from salfast.io.results import write_table
 from salfast.nets import EmbeddingNet
 
@@ -41,16 +41,22 @@ class Embedder:
 _loaded = functools.lru_cache(maxsize=1)(lambda embedder, threads, _settings: embedder.net(threads))
 
 
+class Chunk(NamedTuple):
+    items: list[Item]
+    size: int
+    """Their bytes."""
+
+
 def make_part(
     folder: ResultFolder,
     embedder: Embedder,
-    chunks: Mapping[str, list[Item]],
-    entry: Entry,
+    settings: str,
+    chunk: Chunk,
     threads: int,
     progress: Callable[[float], None],
 ) -> Ending:
-    """The work of a batch worker, for the chunk that `entry` names."""
-    net, items = _loaded(embedder, threads, entry.settings), chunks[entry.path]
+    """The work of a batch worker."""
+    net, items = _loaded(embedder, threads, settings), chunk.items
     side = max(descriptors.SIDE, *(net.size if net else (0,)))
     table = functools.lru_cache(1)(
         lambda path: pl.read_parquet(path, columns=["jpeg"], glob=False)["jpeg"]
@@ -84,7 +90,7 @@ def make_part(
                 )
             )
         )
-    write_part(folder, entry.settings, found, thumbnails.getvalue())
+    write_part(folder, settings, found, thumbnails.getvalue())
     return Ending()
 
 

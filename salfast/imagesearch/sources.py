@@ -39,11 +39,8 @@ class Listing(NamedTuple):
 def list_images(source: AnyPath, out: AnyPath) -> Listing:
     if not os.path.isdir(source):
         raise InputError(source, "not a folder")
-    if (
-        os.path.isfile(os.path.join(source, "salfast.json"))
-        and ResultFolder(source).analysis in _PICTURES
-    ):
-        return Listing(_pictures(ResultFolder(source)), {}, 0)
+    if (results := ResultFolder.existing(source)) and results.analysis in _PICTURES:
+        return Listing(_pictures(results), {}, 0)
     found = inputs.find(source, images.SUFFIXES | _UNSUPPORTED, out, "image")
     root = len(os.path.join(os.path.abspath(source), ""))
     items = [

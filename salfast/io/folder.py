@@ -50,6 +50,10 @@ class ResultFolder:
         self.analysis: str = marker["analysis"]
 
     @classmethod
+    def existing(cls, path: AnyPath) -> "ResultFolder | None":
+        return cls(path) if os.path.isfile(os.path.join(path, _MARKER)) else None
+
+    @classmethod
     def create(cls, path: AnyPath, analysis: str) -> "ResultFolder":
         """Opens the folder for writing, and makes it if need be."""
         root = Path(path)
@@ -82,12 +86,17 @@ class ResultFolder:
                 draft.write_bytes(content)
         return self.path / file
 
+    def runs(self) -> Iterator[dict[str, Any]]:
+        """What each run has added to the catalogue, in order."""
+        return (
+            _read_json(self.path / "runs" / name) for name in _listing(self.path / "runs", ".json")
+        )
+
     def catalogue(self) -> dict[str, Entry]:
         """The latest entry of each input, in order of path."""
         entries: dict[str, Entry] = {}
         holder: dict[str, str] = {}
-        for name in _listing(self.path / "runs", ".json"):
-            run = _read_json(self.path / "runs" / name)
+        for run in self.runs():
             for path in run["forget"]:
                 entries.pop(path, None)
             for entry in (Entry(**fields) for fields in run["inputs"]):
@@ -142,6 +151,12 @@ class ResultFolder:
         finally:
             shutil.rmtree(draft.path, ignore_errors=True)
 
+    def discard(self, key: str) -> None:
+        """Removes a result in one step, so that no job sees a part of it."""
+        with contextlib.suppress(OSError):
+            gone = self.result(key).rename(self.path / ".drafts" / f"old.{secrets.token_hex(8)}")
+            shutil.rmtree(gone)
+
     def sweep(self) -> None:
         """Removes what killed jobs left: drafts of results that now exist, and very old ones."""
         for name in _listing(self.path / ".drafts"):
@@ -172,7 +187,7 @@ def _replacing(root: Path, name: str) -> Iterator[Path]:
             draft.parent.mkdir(exist_ok=True)
             yield draft
             _sync(draft)
-            target.parent.mkdir(exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(target)
     finally:
         with contextlib.suppress(OSError):

@@ -29,10 +29,21 @@ def read_results(folder: AnyPath, table: str = "frames") -> pl.DataFrame:
     return scan_results(folder, table).collect()
 
 
-def scan_results(folder: AnyPath, table: str = "frames") -> pl.LazyFrame:
-    """`read_results` as a lazy query, for results that do not fit in memory."""
+def scan_results(
+    folder: AnyPath, table: str = "frames", *, recordings: Iterable[AnyPath] | None = None
+) -> pl.LazyFrame:
+    """`read_results` as a lazy query, for results that do not fit in memory.
+
+    With `recordings`, the files of all others are not even opened.
+    """
     results = ResultFolder(folder)
     entries, done = results.catalogue().values(), results.committed()
+    if recordings is not None:
+        wanted = {os.path.abspath(path) for path in recordings}
+        chosen = {e.path: e for e in entries if e.path in wanted or printable(e.path) in wanted}
+        if lacking := wanted.difference(chosen, map(printable, chosen)):
+            raise InputError(folder, f"has no input {printable(min(lacking))}")
+        entries = chosen.values()
     unfinished = sum(entry.key not in done and not entry.error for entry in entries)
     if unfinished and table != "recordings":
         count = f"{unfinished} of {len(entries)} inputs"
@@ -107,6 +118,10 @@ def parts_of(result: Path, table: str) -> list[str]:
 def check_export_format(format: str | None) -> None:
     if format not in (None, *EXPORT_FORMATS):
         raise OptionError(f"format: expected {' or '.join(EXPORT_FORMATS)}, got {format!r}")
+
+
+def export_names(tables: Iterable[str], format: str | None) -> list[str]:
+    return [f"{table}.{format}" for table in tables if format]
 
 
 def export(folder: ResultFolder, tables: Iterable[str], format: str) -> None:

@@ -201,9 +201,10 @@ def _header(rows: Sequence[Sequence[str | None]], known: set[str]) -> tuple[tupl
     scores = [
         (
             len({plain(cell) for cell in cells} & known) * (len(cells) > 1 or width == 1),
-            min(len(cells), width),
+            # R and pandas leave the heading of their row names blank.
+            min(len(cells) + (len(row) == len(cells) + 1 > 2 and not row[0]), width),
         )
-        for cells in filled
+        for cells, row in zip(filled, rows, strict=True)
     ]
     best = max(scores, default=(0, 0))
     return best, scores.index(best) if scores else 0

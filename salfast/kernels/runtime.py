@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from salfast import _core
+from salfast._allocation import default_threads as default_threads
 from salfast.errors import OptionError
 
 
@@ -27,14 +28,6 @@ def using_isa(name: str) -> Iterator[None]:
         yield
     finally:
         _core.use_level(before)
-
-
-def default_threads() -> int:
-    """The cores that this process may run on, capped by `OMP_NUM_THREADS`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # OpenMP allows a list, whose first entry is the outermost level.
-    cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cores or 1, int(cap)) if cap.isdecimal() and int(cap) else cores or 1
 
 
 def thread_count(threads: int | None) -> int:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from salfast.errors import InputError, OptionError
 from salfast.io.files import AnyPath, stat_input
-from salfast.kernels.device import cuda_ordinal, import_cupy, on_gpu
+from salfast.kernels.device import cuda_ordinal, import_cupy, on_gpu, parse_device
 from salfast.kernels.runtime import thread_count
 from salfast.nets import onnx_runtime, tensor_rt
 
@@ -55,12 +56,6 @@ class Net:
         """Of the input; None where any size will do."""
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-
-    @property
-    def back_end(self) -> str:
-        if self.ordinal is None:
-            return f"ONNX Runtime {onnx_runtime.library().__version__}"
-        return f"TensorRT {tensor_rt.library().__version__}"
 
     def on_device(self) -> contextlib.AbstractContextManager[Any]:
         """A block in which `xp` computes on this net's device."""
@@ -115,6 +110,18 @@ class Net:
                 self.path, self._content, item, self.shape[0], self.ordinal
             )
         return self._engines[item].run(self._input, batch, self.outputs)
+
+
+def back_end(device: str | None) -> dict[str, str]:
+    """For a result's record of versions. TensorRT may be installed only where the GPU is."""
+    package, name = (
+        ("onnxruntime", "ONNX Runtime")
+        if parse_device(device) is None
+        else ("tensorrt", "TensorRT")
+    )
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        name += f" {metadata.version(package)}"
+    return {"nets": name}
 
 
 def to_host(array: Array) -> NDArray[Any]:

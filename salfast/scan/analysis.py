@@ -9,14 +9,14 @@ from salfast import batch
 from salfast.io import results, video
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
-from salfast.kernels.device import cuda_ordinal
 from salfast.scan.features import Feature, select
-from salfast.scan.recording import scan_recording
+from salfast.scan.recording import Scan
 
 #: Raise this when times, differences or segments come out differently: old results are then redone.
 ALGORITHM = 1
 #: Each worker holds some hundred megabytes of the GPU's memory.
 GPU_WORKERS = 4
+TABLES = "recordings", "frames", "segments"
 
 
 def scan(
@@ -27,6 +27,8 @@ def scan(
     features: str | Iterable[str | Feature] | None = None,
     workers: int | None = None,
     shard: batch.Shard = None,
+    executor: batch.Executor | batch.Slurm | None = None,
+    dry_run: bool = False,
     format: str | None = None,
     keep_damaged: bool = False,
     device: str | None = None,
@@ -42,6 +44,8 @@ def scan(
         workers: How many cores to use; at most all that are allowed, which is the default. With a
             GPU, the default is `GPU_WORKERS`.
         shard: "I/N" or (I, N), to do only part I of N, counted from 0.
+        executor: Any `concurrent.futures` executor, or `batch.Slurm(...)`, to do the work there.
+        dry_run: Only put an `estimate` of the cost into the outcome, from a sample.
         format: "csv" or "parquet", to write each table as one file as well.
         keep_damaged: Read what can be read of a damaged recording, and mark it.
         device: "cuda" or "cuda:N", to decode and measure on that GPU. The results are the same.
@@ -52,29 +56,41 @@ def scan(
     """
     rate, selection = video.sampling_rate(fps), select(features)
     results.check_export_format(format)
-    if cuda_ordinal(device, kernels=True) is not None and workers is None:
-        workers = GPU_WORKERS
+    on_gpu = batch.check_device(device, executor, kernels=True)
+    workers = GPU_WORKERS if on_gpu and workers is None else workers
+    parameters = {
+        "algorithm": ALGORITHM,
+        "fps": float(rate) if rate else None,
+        "features": selection.versions,
+    }
+    work = Scan(rate, selection, keep_damaged, device)
+    # A feature of the user's may carry state from frame to frame.
+    pieces = work.pieces(parameters, apart=not on_gpu and selection.built_in)
     analysis = batch.Analysis(
         name="scan",
         suffixes=video.SUFFIXES,
-        parameters={
-            "algorithm": ALGORITHM,
-            "fps": float(rate) if rate else None,
-            "features": selection.versions,
-        },
+        parameters=parameters,
         versions=video.VERSIONS,
-        process=partial(
-            scan_recording, fps=rate, selection=selection, keep_damaged=keep_damaged, device=device
-        ),
+        process=partial(work.process, pieces),
+        pieces=pieces,
+        exports=results.export_names(TABLES, format),
     )
 
     def finish(folder: ResultFolder) -> Path:
         from salfast.scan.report import write_report  # workers need none of what it imports
 
         if format:
-            results.export(folder, ["recordings", "frames", "segments"], format)
+            results.export(folder, TABLES, format)
         return write_report(folder)
 
     return batch.run(
-        analysis, inputs, out, finish=finish, workers=workers, shard=shard, progress=progress
+        analysis,
+        inputs,
+        out,
+        finish=finish,
+        workers=workers,
+        shard=shard,
+        executor=executor,
+        dry_run=dry_run,
+        progress=progress,
     )

@@ -69,6 +69,7 @@ class Selection:
     versions: dict[str, str]
     change_columns: tuple[str, ...]
     measured: tuple[Feature, ...]
+    built_in: bool
 
 
 def select(features: str | Iterable[str | Feature] | None) -> Selection:
@@ -92,5 +93,5 @@ def select(features: str | Iterable[str | Feature] | None) -> Selection:
             raise OptionError(f"features: the name {min(twice)!r} is taken")
     versions = {name: "1" for name in _CHANGE if name in names}
     return Selection(
-        versions | {f.name: f.version for f in measured}, tuple(change), tuple(measured)
+        versions | {f.name: f.version for f in measured}, tuple(change), tuple(measured), not own
     )

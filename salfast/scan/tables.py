@@ -1,6 +1,6 @@
 """The tables of one recording, written in parts so that memory does not grow with its length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from salfast.io.folder import Draft
 from salfast.io.results import write_part
-from salfast.io.video import Frame
 from salfast.scan.features import BOX_COLUMNS, ColumnType, Selection
 from salfast.scan.segments import Segment
 
@@ -40,16 +39,28 @@ class Activity:
         return {"seconds": self.seconds, "peaks": self._peaks[: self._used].round(2).tolist()}
 
 
+class Totals:
+    def __init__(self, step: float) -> None:
+        self.rows, self.difference, self.activity = 0, 0.0, Activity(step)
+
+    def add(self, times: NDArray[np.float64], differences: NDArray[np.float64]) -> None:
+        self.activity.add(times, differences)
+        self.rows += len(times)
+        self.difference += float(np.nansum(differences))
+
+
 class FrameTable:
     """The scan appends to the lists itself: on small video, a call for each frame would show."""
 
-    def __init__(self, draft: Draft, selection: Selection, activity: Activity) -> None:
+    def __init__(
+        self, draft: Draft, selection: Selection, seen: Callable[[NDArray[np.float64]], None]
+    ) -> None:
+        """`seen` gets the times, differences and changed shares of each part."""
         self.changes: list[float] = []
         """For each frame, its time and then the six values of `compare_frames`."""
         self.values: list[Sequence[Sequence[Any]]] = []
         """For each frame, the values of each measured feature."""
-        self.rows, self.difference_sum = 0, 0.0
-        self._draft, self._selection, self._activity = draft, selection, activity
+        self._draft, self._selection, self._seen = draft, selection, seen
         self._parts = 0
 
     def flush(self) -> None:
@@ -69,9 +80,7 @@ class FrameTable:
             for (name, kind), values in zip(feature.columns.items(), by_column, strict=True):
                 columns.append(_series(name, values, kind))
         write_part(self._draft, "frames", self._parts, pl.DataFrame(columns))
-        self._activity.add(times, differences)
-        self.rows += len(times)
-        self.difference_sum += float(np.nansum(differences))
+        self._seen(np.array([times, differences, shares]))
         self._parts += 1
         self.changes.clear()
         self.values.clear()
@@ -85,12 +94,12 @@ class SegmentTable:
         self._draft = draft
         self._waiting: list[tuple[float, float, str, bool, float, bytes]] = []
 
-    def add(self, segment: Segment[Frame]) -> None:
+    def add(self, segment: Segment[Any], key_time: float, jpeg: bytes) -> None:
         if len(self._waiting) == PART_ROWS // 8:
             self.flush()
-        start, end, moving, cut, frame = segment
+        start, end, moving, cut, _ = segment
         kind = "moving" if moving else "still"
-        self._waiting.append((start, end, kind, cut, frame.time, frame.thumbnail(THUMBNAIL_SIDE)))
+        self._waiting.append((start, end, kind, cut, key_time, jpeg))
         self.cuts += cut
         self.still_seconds += 0 if moving else end - start
 

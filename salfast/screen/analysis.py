@@ -13,7 +13,9 @@ from salfast.io import results, tables, video
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.tables import Source
+from salfast.kernels.device import parse_device
 from salfast.nets import ImageTypeNet, LayoutNet
+from salfast.nets.net import back_end
 from salfast.nets.vision import Classes
 from salfast.screen.manifest import Session, parse_crop, particulars, read_blacklist, read_sessions
 from salfast.screen.sessions import Work, process
@@ -40,6 +42,8 @@ def screen(
     device: str | None = None,
     workers: int | None = None,
     shard: batch.Shard = None,
+    executor: batch.Executor | batch.Slurm | None = None,
+    dry_run: bool = False,
     format: str | None = None,
     keep_damaged: bool = False,
     date_order: str | None = None,
@@ -73,15 +77,19 @@ def screen(
     sessions = read_sessions(manifest, default, date_order, encoding)
     pieces = read_blacklist(blacklist, encoding)
 
+    batch.check_device(device, executor)
     nets = _Nets((layout_net, layout_classes), (type_net, type_classes), device)
     seen = {"seeing": SEEING, "skip": bool(skip), **nets.identity}
     reading = {"date_order": date_order, "encoding": encoding}
+    work = Work(nets, seen, pieces, keep_damaged, **reading)
     analysis = batch.Analysis(
         name="screen",
         suffixes=video.SUFFIXES,
         parameters=seen | reading | {"joining": JOINING, "blacklist": pieces},
-        versions=video.VERSIONS,
-        process=functools.partial(process, work=Work(nets, seen, pieces, keep_damaged, **reading)),
+        versions=video.VERSIONS | back_end(device),
+        process=functools.partial(process, work=work),
+        pieces=work.pieces(),
+        exports=results.export_names(TABLES, format),
         particulars=functools.partial(particulars, sessions),
     )
 
@@ -97,7 +105,15 @@ def screen(
 
     inputs = sessions.recordings if inputs is None else inputs
     return batch.run(
-        analysis, inputs, out, finish=finish, workers=workers, shard=shard, progress=progress
+        analysis,
+        inputs,
+        out,
+        finish=finish,
+        workers=workers,
+        shard=shard,
+        executor=executor,
+        dry_run=dry_run,
+        progress=progress,
     )
 
 
@@ -108,13 +124,16 @@ class _Nets:
         self, layout: tuple[Any, Classes], types: tuple[Any, Classes], device: str | None
     ) -> None:
         self._arguments = layout, types, device
-        self._loaded: dict[int, tuple[LayoutNet, ImageTypeNet]] = {}
+        self._loaded: dict[tuple[int, int | None], tuple[LayoutNet, ImageTypeNet]] = {}
         self.identity: dict[str, Any] = {}
-        self(1)
+        self._load(1, None)  # a login node has no GPU
 
     def __call__(self, threads: int) -> tuple[LayoutNet, ImageTypeNet]:
-        if threads not in self._loaded:
-            layout, types, device = self._arguments
+        return self._load(threads, self._arguments[2])
+
+    def _load(self, threads: int, device: str | None) -> tuple[LayoutNet, ImageTypeNet]:
+        if (key := (threads, parse_device(device))) not in self._loaded:
+            layout, types, _ = self._arguments
             nets = (
                 LayoutNet(*layout, device=device, threads=threads),
                 ImageTypeNet(*types, device=device, threads=threads),
@@ -123,8 +142,8 @@ class _Nets:
                 identity = json.loads(json.dumps(net.identity))
                 if self.identity.setdefault(name, identity) != identity:
                     raise InputError(net.net.path, "it changed during the run")
-            self._loaded = {threads: nets}
-        return self._loaded[threads]
+            self._loaded = {key: nets}
+        return self._loaded[key]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_loaded": {}}

@@ -13,9 +13,9 @@ from salfast.screen import grid
 from salfast.screen.grid import Cells
 from salfast.screen.scrolling import shift_between
 
-#: A video is this share of the picture, moving in each of so many seconds; if it shows text, which
-#: a quick reader's pages also would, in more.
-VIDEO_AREA, VIDEO_SECONDS, TEXT_VIDEO_SECONDS = 0.01, 3, 8
+#: A video is this share of the picture, moving in each of so many seconds. It takes more if it
+#: shows text or moves only once a second, as do pages that load or that someone leafs through.
+VIDEO_AREA, VIDEO_SECONDS, DOUBTFUL_SECONDS = 0.03, 3, 8
 #: A new page replaces this share of what is not blank, and at least this share of the picture.
 PAGE_CONTENT, PAGE_AREA = 0.35, 0.015
 _NONE = np.zeros((grid.ROWS, grid.COLUMNS), bool)
@@ -26,6 +26,7 @@ class Second:
     """The second that leads up to a sample."""
 
     changed: bool = False
+    """By more than a pointer or a small animation."""
     shift: int = 0
     """The pixels by which the page's content moved up."""
     scrolled: bool = False
@@ -38,8 +39,8 @@ class Watcher:
 
     def __init__(self) -> None:
         self.seconds: list[Second] = []
-        self._runs = np.zeros(_NONE.shape, np.int64)
-        self._recent: deque[tuple[Cells, Cells]] = deque(maxlen=TEXT_VIDEO_SECONDS)
+        self._runs = np.zeros((2, *_NONE.shape), np.int64)
+        self._recent: deque[tuple[Cells, Cells]] = deque(maxlen=DOUBTFUL_SECONDS)
         self._player, self._idle = _NONE, 0
 
     def step(self, pictures: Sequence[Pixels], fixed: NDArray[np.int64], text: Cells) -> Second:
@@ -51,18 +52,24 @@ class Watcher:
         before, after = pictures[0], pictures[-1]
         plain = grid.differences(before, after)
         moving = plain > grid.STIRRED
-        second = Second(changed=np.count_nonzero(moving) > grid.POINTER_CELLS)
+        second = Second(changed=bool(moving.mean() >= VIDEO_AREA))
         self.seconds.append(second)
         replaced = content = _NONE
-        if second.changed:
-            framed = _NONE.copy()
-            for box in fixed:
-                framed[cells := grid.covered(box, after.shape)] = True
-                moving[cells] |= np.count_nonzero(moving[cells]) > grid.POINTER_CELLS
+        motion = np.zeros(self._runs.shape, bool)
+        if np.count_nonzero(moving) > grid.POINTER_CELLS:
+            framed, boxes = _NONE.copy(), [grid.covered(box, after.shape) for box in fixed]
+            for cells in boxes:
+                framed[cells] = True
             replaced, content = self._explain(second, pictures, plain, framed)
+            if not second.scrolled:
+                steps = [grid.differences(*pair) for pair in itertools.pairwise(pictures)]
+                motion[0], motion[1] = moving, (np.array(steps) > grid.STIRRED / 2).sum(axis=0) > 1
+                motion[1] &= moving
+                for kind, cells in itertools.product(motion, boxes):  # a player moves as a whole
+                    kind[cells] |= np.count_nonzero(kind[cells]) > grid.POINTER_CELLS
         self._recent.append((replaced, content))
         second.page_change = _is_new_page(replaced & ~self._player, content & ~self._player)
-        self._follow(moving if second.changed and not second.scrolled else _NONE, text)
+        self._follow(motion, text)
         return second
 
     def restart(self) -> None:
@@ -97,11 +104,14 @@ class Watcher:
         return replaced, content
 
     def _follow(self, moving: Cells, text: Cells) -> None:
-        """Marks the latest seconds as video, if a region has moved throughout them."""
+        """Marks the latest seconds as video, if a region has moved throughout them.
+
+        `moving` has the cells that moved in the latest, and those that did so more than once.
+        """
         self._runs = (self._runs + 1) * moving
         self._idle += 1
-        for seconds in (TEXT_VIDEO_SECONDS, VIDEO_SECONDS):
-            region = self._runs >= seconds
+        for runs, seconds in zip(self._runs, (DOUBTFUL_SECONDS, VIDEO_SECONDS), strict=True):
+            region = runs >= seconds
             if region.mean() >= VIDEO_AREA and (
                 seconds > VIDEO_SECONDS or text[region].mean() < 0.3
             ):

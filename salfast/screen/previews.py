@@ -13,7 +13,7 @@ from salfast.nets import Layout
 from salfast.report.colours import PALETTE
 from salfast.report.spacing import Spaced
 
-MOST = 16
+MOST = 12
 _SIDE = 520
 
 

@@ -42,10 +42,7 @@ def _overview(
 ) -> dict[str, Any]:
     records = {item.number: folder.record(item.key) for item in items if item.key}
     summaries = [record["summary"] for record in records.values()]
-    settings = Counter(
-        json.dumps([r["parameters"], r["versions"], r["summary"]["back_end"]])
-        for r in records.values()
-    )
+    settings = Counter(json.dumps([r["parameters"], r["versions"]]) for r in records.values())
     frames, learning = (sum(s[name] for s in summaries) for name in ("frames", "seconds"))
     notes, unfiltered = problems(items, records), sum(not s["filtered"] for s in summaries)
     if unfiltered:
@@ -127,9 +124,7 @@ def _caption(frame: dict[str, Any]) -> str:
     return f"{frame['activity']} · {counted(frame['images'], 'image')}, mostly {likeliest}"
 
 
-def _methods(
-    count: int, parameters: dict[str, Any], versions: dict[str, str], back_end: str
-) -> str:
+def _methods(count: int, parameters: dict[str, Any], versions: dict[str, str]) -> str:
     def net(role: str, name: str) -> str:
         identity = parameters[role]
         shipped = identity["checksum"] == models()[name].sha256 and "taught" not in identity
@@ -140,7 +135,7 @@ def _methods(
     height, width = sightings.USUAL_SCREEN
     text = [
         f"{counted(count, 'recording')} {'was' if count == 1 else 'were'} analysed with salfast "
-        f"{versions['salfast']} and {back_end}, at one frame a second, after Otto et al., "
+        f"{versions['salfast']} and {versions['nets']}, at one frame a second, after Otto et al., "
         "“Predicting Knowledge Gain during Web Search based on Multimedia Resource Consumption”.",
         "Where a recording had a timeline, frames counted as learning if a page had the focus"
         + (f" whose URL contained none of: {barred}." if barred else "."),
@@ -152,8 +147,10 @@ def _methods(
         "for neither size nor type.",
         "Frames and images that had not changed kept their results." * parameters["skip"],
         f"A second counted as video if at least {motion.VIDEO_AREA:.0%} of the frame kept moving "
-        f"for {motion.VIDEO_SECONDS} s ({motion.TEXT_VIDEO_SECONDS} s if it showed text), as "
+        f"for {motion.VIDEO_SECONDS} s ({motion.DOUBTFUL_SECONDS} s if it showed text or moved "
+        f"only once a second), as "
         "scrolling if a vertical shift explained the change, and as reading if nothing but a "
-        f"pointer moved and at least {seeing.READING_SHARE:.0%} of the frame was text.",
+        f"pointer or a small animation moved and at least {seeing.READING_SHARE:.0%} of the "
+        f"frame was text.",
     ]
     return " ".join(filter(None, text))

@@ -1,8 +1,6 @@
 """The pass over one recording: all that the pixels tell, whatever the timeline says."""
 
 import itertools
-import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,8 +9,9 @@ import polars as pl
 from salfast.errors import InputError
 from salfast.io.folder import Draft
 from salfast.io.results import write_part
-from salfast.io.video import Frame, Recording
+from salfast.io.video import Frame
 from salfast.io.video.frame import Pixels
+from salfast.io.video.stretches import SECONDS, Stretch
 from salfast.nets import ImageTypeNet, Layout, LayoutNet
 from salfast.nets.layout import enlarged
 from salfast.screen import grid
@@ -45,6 +44,10 @@ class _Viewer:
         self._boxes = np.empty((0, 4), np.int64)
         self._text = np.zeros((grid.ROWS, grid.COLUMNS), bool)
         self._layout: Layout
+
+    def prime(self, frame: Frame, window: tuple[slice, slice]) -> None:
+        """Notes where the images were a second before the first frame."""
+        self._boxes = large_enough(self._net.analyse(frame.rgb[window]).boxes, frame.luma.shape)
 
     def see(self, frame: Frame, window: tuple[slice, slice], pictures: list[Pixels]) -> None:
         """`pictures` are the luma of the second that ends with `frame`, within `window`."""
@@ -88,39 +91,38 @@ class _Viewer:
 
 
 def watch(
-    recording: Recording,
+    path: str,
+    stretch: Stretch,
     crop: Crop | None,
     nets: tuple[LayoutNet, ImageTypeNet],
     skip: bool,
-    progress: Callable[[float], None],
     draft: Draft,
-) -> None:
-    """Reads a recording that is sampled at MOTION_RATE, and writes its tables and facts."""
-    viewer, pictures = _Viewer(*nets, skip), list[Pixels]()
-    screen: tuple[int, ...] = ()
-    for index, frame in enumerate(recording):
-        screen = screen or frame.luma.shape
-        window = window_of(recording.path, crop, screen, frame.luma.shape)
+) -> dict[str, Any]:
+    """Measures a stretch that is sampled at MOTION_RATE, and gives its facts.
+
+    Nothing but the second before it carries over, so that stretches can be measured apart.
+    """
+    viewer, pictures, screen = _Viewer(*nets, skip), list[Pixels](), stretch.first_shape
+    for index, frame in enumerate(
+        itertools.chain(stretch.lead, stretch.frames), -len(stretch.lead)
+    ):
+        window = window_of(path, crop, screen, frame.luma.shape)
         luma = frame.luma[window]
         pictures = [*pictures, luma] if pictures and pictures[0].shape == luma.shape else [luma]
         if index % MOTION_RATE == 0:
-            viewer.see(frame, window, pictures)
+            viewer.see(frame, window, pictures) if index >= 0 else viewer.prime(frame, window)
             pictures = [luma]
-            progress(recording.progress)
 
-    write_part(draft, "frames", 0, _frames(viewer, *(net.classes for net in nets)))
-    write_part(draft, "images", 0, _images(viewer.tracker, nets[1].classes))
-    write_part(draft, "previews", 0, viewer.previews.table())
-    facts = {
-        "status": "done" if recording.condition == "whole" else recording.condition,
-        "note": recording.flaw,
-        "width": screen[1],
-        "height": screen[0],
-        "frames": len(viewer.rows),
-        "frames_analysed": viewer.analysed,
-        "back_end": nets[0].net.back_end,
-    }
-    draft.write("record.json", json.dumps(facts).encode())
+    frames = _frames(viewer, *(net.classes for net in nets))
+    write_part(
+        draft,
+        "frames",
+        stretch.number,
+        frames.with_columns(pl.col("time") + stretch.number * SECONDS),
+    )
+    write_part(draft, "images", stretch.number, _images(viewer.tracker, nets[1].classes))
+    write_part(draft, "previews", stretch.number, viewer.previews.table())
+    return {"width": screen[1], "height": screen[0], "analysed": viewer.analysed}
 
 
 def window_of(

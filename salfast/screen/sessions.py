@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from salfast.batch import Job
+from salfast.batch.pieces import Pieces
 from salfast.errors import InputError
 from salfast.io import browsing, tables
+from salfast.io.folder import Draft
 from salfast.io.results import parts_of, write_part
 from salfast.io.video import Recording
 from salfast.nets import ImageTypeNet, LayoutNet
@@ -36,22 +38,39 @@ class Work:
     date_order: str | None
     encoding: str | None
 
+    def pieces(self) -> Pieces:
+        return Pieces(
+            lambda item: self.seen | {"crop": item.own.crop},
+            lambda job: Recording(
+                job.path, seeing.MOTION_RATE, threads=job.threads, keep_damaged=self.keep_damaged
+            ),
+            lambda job, stretch, draft: seeing.watch(
+                job.path,
+                stretch,
+                job.input.own.crop,
+                self.nets(job.threads),
+                self.seen["skip"],
+                draft,
+            ),
+            lead=seeing.MOTION_RATE,
+        )
+
 
 def process(job: Job, work: Work) -> dict[str, Any]:
-    assert job.input.particulars
-    session: Session = job.input.particulars.value
+    session: Session = job.input.own
     notes: list[str] = []
     # First, since a bad timeline should not cost a pass over the recording.
     timeline = None if session.timeline is None else _timeline(job.path, session, work, notes)
-    recording = Recording(
-        job.path, seeing.MOTION_RATE, threads=job.threads, keep_damaged=work.keep_damaged
-    )
-    stage = job.stage(
-        work.seen | {"crop": session.crop},
-        lambda draft: seeing.watch(
-            recording, session.crop, work.nets(job.threads), work.seen["skip"], job.progress, draft
-        ),
-    )
+    pieces = work.pieces()
+
+    def see(draft: Draft) -> None:
+        found = pieces.gather(job, draft)
+        facts = {name: found[name] for name in ("status", "note")}
+        facts |= {name: found["facts"][0][name] for name in ("width", "height")}
+        facts["frames_analysed"] = sum(stretch["analysed"] for stretch in found["facts"])
+        draft.write("record.json", json.dumps(facts).encode())
+
+    stage = job.stage(pieces.parameters(job.input), see)
     facts = json.loads((stage / "record.json").read_bytes())
     frames, images, previews = (
         pl.read_parquet(parts_of(stage, name), glob=False)
@@ -95,6 +114,7 @@ def process(job: Job, work: Work) -> dict[str, Any]:
         )
     summary = facts | {
         "note": "; ".join(filter(None, [facts["note"], *notes])) or None,
+        "frames": len(frames),
         "participant": session.participant,
         "filtered": filtered,
         **timing,

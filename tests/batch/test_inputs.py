@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from salfast.batch import inputs
+from salfast.batch import inputs, planning
 from salfast.errors import OptionError
 
 
@@ -46,10 +46,10 @@ def test_sources_that_give_nothing_are_errors(tree):
 @given(st.lists(st.integers(1, 1000), max_size=40), st.integers(1, 9))
 def test_shards_divide_the_inputs_evenly(sizes, count):
     items = [inputs.Input(str(i), str(i), size, 0) for i, size in enumerate(sorted(sizes)[::-1])]
-    shards = [inputs.share(items, index, count) for index in range(count)]
+    shards = planning.balanced(items, count)
     assert sorted(item for shard in shards for item in shard) == sorted(items)
     loads = [sum(item.size for item in shard) for shard in shards]
-    assert max(loads) - min(loads) <= max(sizes, default=0)
+    assert max(loads, default=0) - min(loads, default=0) <= max(sizes, default=0)
 
 
 @pytest.mark.parametrize("shard", ["2/2", "1", "-1/2", "a/b", "0/0", (3, 2)])

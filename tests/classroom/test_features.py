@@ -250,7 +250,7 @@ def test_bad_input_and_resume(archive, out, monkeypatch):
     (archive / "m.csv").write_text("Lessons\nFile;Course\nann/screen.mp4;Physik\n")
     outcome = classroom(archive, out, features="visual", workers=1)
     assert (len(outcome.done), list(outcome.failed)) == (3, [str(archive / "junk.mp4")])
-    monkeypatch.setattr(lesson, "measure", None)
+    monkeypatch.setattr(lesson, "watch", None)
     assert classroom(
         archive / "ann", out, features="visual", manifest=archive / "m.csv", clip_seconds=20
     ).done

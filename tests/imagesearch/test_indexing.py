@@ -61,7 +61,7 @@ def test_shards_workers_and_an_interrupted_run_agree(pictures, out, monkeypatch)
     assert index(pictures / "images", out, shard="1/2", workers=1).report is None
     with pytest.raises(InputError, match="unfinished"):
         Collection(out)
-    next(out.glob("parts/*.parquet")).unlink()  # as if killed before its commit
+    next(out.glob("parts/*-*.parquet")).unlink()  # as if killed before its commit
     assert index(pictures / "images", out, shard="0/2").report is None
     assert 0 < len(index(pictures / "images", out).done) <= 25
     found, right = Collection(out), Collection(pictures / "index")
@@ -72,12 +72,12 @@ def test_shards_workers_and_an_interrupted_run_agree(pictures, out, monkeypatch)
 def test_an_image_that_kills_its_worker_fails_alone(images, out, monkeypatch):
     real = parts.make_part
 
-    def deadly(folder, embedder, chunks, entry, *rest):
-        if any(item.name == "03.jpg" for item in chunks[entry.path]):
+    def deadly(folder, embedder, settings, chunk, *rest):
+        if any(item.name == "03.jpg" for item in chunk.items):
             os._exit(7)
         from salfast.imagesearch.parts import make_part
 
-        return make_part(folder, embedder, chunks, entry, *rest)
+        return make_part(folder, embedder, settings, chunk, *rest)
 
     monkeypatch.setattr(indexing, "_CHUNK", 10)
     monkeypatch.setattr(parts, "make_part", deadly)

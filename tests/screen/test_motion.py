@@ -73,11 +73,20 @@ def test_a_video_counts_from_its_first_second_and_its_cuts_are_no_new_pages(boxe
 
 
 def test_a_pan_inside_a_player_is_no_scroll():
-    pictures = [window(0) for _ in range(6)]
+    pictures = [window(0) for _ in range(7)]
     for index, picture in enumerate(pictures):
         picture[100:300, 100:500] = PAGES[2][20 * index :][:200, 200:600]
-    seconds = watched(pictures, np.array([[100, 100, 500, 300]]))
+    seconds = watched(pictures, np.array([[100, 100, 500, 300]]), step=2)
     assert all(second.video_area and not second.scrolled for second in seconds)
+
+
+def test_a_page_that_loads_in_steps_and_a_small_animation_are_no_video():
+    loading = [np.full((400, 640), 40 * (index // 4), np.uint8) for index in range(21)]
+    assert not any(second.video_area for second in watched(loading, step=4))
+    pictures = [window(0) for _ in range(41)]
+    for index, picture in enumerate(pictures):
+        picture[100:160, 100:160] = 6 * index
+    assert not any(s.video_area or s.changed for s in watched(pictures, step=4))
 
 
 def test_leafing_through_text_is_no_video():

@@ -119,6 +119,11 @@ class Frame:
         return self.rgb
 
     @property
+    def stamp(self) -> int | None:
+        """The file's own timestamp of the picture."""
+        return self._picture.pts
+
+    @property
     def threads(self) -> int:
         """How many threads the work on this frame may use."""
         return self.layout.threads

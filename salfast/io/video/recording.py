@@ -22,6 +22,9 @@ from salfast.io.video.frame import Frame, Layout, Pixels
 from salfast.io.video.integrity import Condition, condition_of
 from salfast.kernels.device import cuda_ordinal
 
+# Frames are stored out of order, and those that open a group may lack what they refer to.
+_SEEK_EARLY = 2
+
 
 def read_frames(
     path: AnyPath,
@@ -59,6 +62,7 @@ class Recording:
     condition: Literal["whole", "cut off", "damaged"] = "whole"
     """Known once the last frame has been read."""
     codec: str = ""
+    first_shape: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -101,28 +105,45 @@ class Recording:
         }[self.condition]
 
     def __iter__(self) -> Iterator[Frame]:
+        return self._read(None)
+
+    def near(self, time: float, lead: int = 0) -> Iterator[Frame]:
+        """The frames from a key frame that is at least `lead` of them before `time`.
+
+        It needs a container with an index, and timestamps in order. This also sets `first_shape`.
+        """
+        first = next(iter(Recording(self.path, threads=1)))
+        self.first_shape = first.shape
+        if first.stamp is None:
+            raise InputError(self.path, "its frames have no timestamps")
+        early = time - _SEEK_EARLY - (lead / float(self._fps) if self._fps else 0)
+        return self._read((first.stamp, early))
+
+    def _read(self, seek: tuple[int, float] | None) -> Iterator[Frame]:
         self.condition = "whole"
         try:
             if self._gpu and (why := nvdec.obstacle(self.path, self._gpu)):
                 note = "%s: decoded and measured on the CPU, since %s"
                 logging.getLogger("salfast").warning(note, printable(self.path), why)
                 self._gpu = None
-            given = 0
+            given = 0  # the number of the next sample
             if self._fps is not None:
                 try:
-                    for frame in self._frames(planned=True):
+                    for frame in self._frames(seek, planned=True):
                         yield frame
-                        given += 1
+                        given = round(frame.time * self._fps) + 1
                     return
                 except skipping.PlanFailed:
                     pass
-            yield from self._frames(planned=False, start=given)
+            yield from self._frames(seek, planned=False, start=given)
         except timing.TimingError as error:
             raise InputError(self.path, str(error)) from None
-        except OSError as error:
+        except (OSError, av.FFmpegError) as error:
             raise InputError(self.path, cause_of(error)) from None
 
-    def _frames(self, planned: bool, start: int = 0) -> Iterator[Frame]:
+    def _frames(
+        self, seek: tuple[int, float] | None, planned: bool, start: int = 0
+    ) -> Iterator[Frame]:
         gpu = self._gpu
         with (
             nvdec.opened(self.path, gpu) if gpu else open_video(self.path, self._threads) as stream
@@ -136,9 +157,15 @@ class Recording:
             elif found == "cut off":
                 self.condition = found
 
+            origin = seek[0] if seek else None
+            if seek and seek[1] > 0:
+                assert isinstance(stream.container, av.container.InputContainer)
+                stream.container.seek(seek[0] + int(seek[1] / time_base), stream=stream)
             packets = self._packets(stream, found)
             if planned and self._fps and decoder.name in skipping.DECODERS:
-                timed = skipping.decode_planned(decoder, packets, time_base * self._fps)
+                timed = skipping.decode_planned(decoder, packets, time_base * self._fps, origin)
+            elif origin is not None:
+                timed = timing.as_stamped(self._decode_all(stream, packets, found), origin)
             else:
                 timed = timing.in_time(self._decode_all(stream, packets, found), time_base)
             timed, unit = self._noting_time(timed), time_base

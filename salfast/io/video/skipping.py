@@ -49,12 +49,17 @@ def decode_planned(
     decoder: VideoCodecContext,
     packets: Iterable["av.Packet[VideoStream]"],
     samples_per_tick: Fraction,
+    origin: int | None = None,
 ) -> Iterator[Timed]:
-    """The first frame, the last frame, and at least the frames that the samples take."""
+    """The first frame, the last frame, and at least the frames that the samples take.
+
+    Packets that begin after a seek need the stamp of the recording's first frame as `origin`.
+    """
     expected: list[int] = []  # a heap of the stamps of wanted packets that were sent
-    origin = latest = None
+    latest = None
     try:
-        for picture in _follow_plan(decoder, _groups(decoder, packets), samples_per_tick, expected):
+        groups = _groups(decoder, packets)
+        for picture in _follow_plan(decoder, groups, samples_per_tick, expected, origin):
             stamp = picture.pts
             if stamp is None or picture.is_corrupt or picture.interlaced_frame:
                 raise PlanFailed
@@ -72,9 +77,12 @@ def decode_planned(
 
 
 def _follow_plan(
-    decoder: VideoCodecContext, groups: Iterator[_Group], rate: Fraction, expected: list[int]
+    decoder: VideoCodecContext,
+    groups: Iterator[_Group],
+    rate: Fraction,
+    expected: list[int],
+    origin: int | None,
 ) -> Iterator[VideoFrame]:
-    origin = None
     interrupted = False
     # Where a stream can reorder frames but its stamps never do, the stamps may be wrong. Frames
     # that are not skipped show it, by coming out of order.

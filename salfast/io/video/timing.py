@@ -72,6 +72,16 @@ def in_time(pictures: Iterable[VideoFrame], time_base: Fraction) -> Iterator[Tim
         yield now, picture
 
 
+def as_stamped(pictures: Iterable[VideoFrame], origin: int) -> Iterator[Timed]:
+    """`in_time` after a seek, which can know a frame's time only if its stamp needs no repair."""
+    latest = origin - 1
+    for picture in pictures:
+        if picture.pts is None or picture.pts <= latest:
+            raise TimingError("its timestamps are out of order")
+        latest = picture.pts
+        yield latest - origin, picture
+
+
 def samples(
     frames: Iterable[Timed], time_base: Fraction, fps: Fraction
 ) -> Iterator[tuple[int, VideoFrame]]:
