@@ -12,6 +12,7 @@ from salfast import kernels
 
 PACKAGES = "salfast numpy av opencv-python-headless scikit-image scenedetect numba scipy".split()
 PACKAGES += "aeon tslearn dtaidistance tsdistances sequenzo kmedoids myfm orjson".split()
+PACKAGES += "faiss-cpu librosa onnxruntime pillow praat-parselmouth scikit-learn".split()
 
 
 class Timing(NamedTuple):
@@ -54,6 +55,13 @@ def ratios(timings):
         for t in timings
         if t.contender != "salfast" and (t.work, t.subject) in ours
     ]
+    raced = {(row["work"], row["input"]) for row in rows}
+    alone = dict.fromkeys(("peer", "peer_seconds", "ratio", "target"))
+    rows += [
+        {"work": work, "input": subject, "salfast_seconds": seconds, **alone}
+        for (work, subject), seconds in ours.items()
+        if (work, subject) not in raced
+    ]
     order = list(ours)
     return sorted(rows, key=lambda row: order.index((row["work"], row["input"])))
 
@@ -61,6 +69,11 @@ def ratios(timings):
 def table(rows):
     lines = ["| Work | Input | Peer | salfast | Peer | Ratio | Target |", "|---" * 7 + "|"]
     for row in rows:
+        if not row["peer"]:
+            lines.append(
+                f"| {row['work']} | {row['input']} | | {duration(row['salfast_seconds'])} | | | |"
+            )
+            continue
         target = row["target"]
         verdict = f"{target:.3g}{' missed' if row['ratio'] < target else ''}" if target else ""
         cells = [row["work"], row["input"], row["peer"]]

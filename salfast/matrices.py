@@ -177,7 +177,7 @@ def _distances(
         bounds = arrays["starts"][numbers.start : numbers.stop + 1]
         return np.split(arrays[name][bounds[0] : bounds[-1]], bounds[1:-1] - bounds[0])
 
-    more = (
+    more: dict[str, Any] = (
         options
         | {"threads": threads, "device": device}
         | {k: arrays[k] for k in ("cost",) if k in arrays}

@@ -124,5 +124,5 @@ def _mixed(folder: ResultFolder, settings: Counter[str], jobs: list[dict[str, An
 
 def _short(value: Any) -> str:
     if isinstance(value, dict) and "checksum" in value:
-        return f"the net {value.get('taught', value['checksum'])[:12]}"
+        return f"the net {str(value.get('taught', value['checksum']))[:12]}"
     return json.dumps(value)[:400]

@@ -33,8 +33,8 @@ def estimate(analysis: Analysis, items: list[Input]) -> Estimate:
     for place in places:
         if place not in rates:
             if not rates:
-                _rate(analysis, *known[place], 1)  # loads the nets
-            rates[place] = _rate(analysis, *known[place], _SECONDS)
+                _rate(analysis, known[place], 1)  # loads the nets
+            rates[place] = _rate(analysis, known[place], _SECONDS)
     measured = [rate for place in places if (rate := rates[place])]
     if not measured:
         raise InputError(
@@ -45,10 +45,11 @@ def estimate(analysis: Analysis, items: list[Input]) -> Estimate:
 
 
 def _rate(
-    analysis: Analysis, item: Input, header: stretches.Header, seconds: float
+    analysis: Analysis, sampled: tuple[Input, stretches.Header], seconds: float
 ) -> float | None:
     """The time that one core takes for each second of the recording."""
     assert analysis.pieces
+    item, header = sampled
     # From the middle, since a beginning is seldom typical.
     start = (
         (header.seconds - seconds) // 20 * 10 if header.seekable and header.seconds > seconds else 0

@@ -21,7 +21,11 @@ class Journal:
         self._ended = threading.Event()
         self.running: dict[int, str] = {}
         self.failed: dict[str, str] = {}
-        self.facts = {"host": socket.gethostname(), "pid": os.getpid(), "started": time.time()}
+        self.facts: dict[str, Any] = {
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "started": time.time(),
+        }
         self.facts |= {"slurm": os.environ.get("SLURM_JOB_ID"), "done": 0, "share": 0.0} | facts
 
     def __enter__(self) -> Self:

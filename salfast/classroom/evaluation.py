@@ -123,7 +123,7 @@ def evaluate(
         results.write_total(
             coding.collection.folder, name, table.with_columns(concept=pl.lit(concept))
         )
-    found = Evaluation(concept, splits, **tables, notes=notes)
+    found = Evaluation(concept, splits, **tables, notes=notes, report=None)
     found.report = write_report(coding.collection.folder, found)
     return found
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 import salfast
 from salfast.classroom import evaluation, shots
@@ -43,11 +44,13 @@ def write_report(folder: ResultFolder, found: Evaluation) -> Path:
 
 
 def _curve(figure: Figure, curve: pl.DataFrame) -> None:
-    axes, lines, names = figure.subplots(), [], []
+    axes, lines, names = figure.subplots(), list[Line2D](), list[str]()
     for (coder,), rows in list(curve.group_by("coder", maintain_order=True))[:_MOST_CODERS]:
         (line,) = axes.plot(rows["labels"], rows["accuracy"], marker="o", markersize=3)
-        edges = [(rows["accuracy"] + sign * rows["sd"]).clip(0, 1) for sign in (-1, 1)]
-        axes.fill_between(rows["labels"], *edges, color=line.get_color(), alpha=0.08, linewidth=0)
+        low, high = ((rows["accuracy"] + sign * rows["sd"]).clip(0, 1) for sign in (-1, 1))
+        axes.fill_between(
+            rows["labels"], low, high, color=line.get_color(), alpha=0.08, linewidth=0
+        )
         axes.plot(rows["labels"], rows["majority"], color=line.get_color(), linestyle=":")
         lines, names = [*lines, line], [*names, label(str(coder), 24)]
     axes.set(xlabel="labelled clips", ylabel="accuracy")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -32,6 +32,7 @@ _COLUMNS = {
 }
 _VALUES = dict.fromkeys("yes y 1 1.0 true positive useful ja wahr".split(), True)
 _VALUES |= dict.fromkeys("no n 0 0.0 -1 false negative notuseful nein falsch".split(), False)
+_UNLABELLED: list[Any] = [(None, None, None)]
 _CLIPS_TIER, _LESSON = "clips", "salfast lesson"
 _SAME_CLIP = 500  # milliseconds by which a spreadsheet may have rounded a clip's bounds
 
@@ -77,7 +78,7 @@ def export_labels(folder: AnyPath, out: AnyPath, *, format: str | None = None) -
             (lesson and lesson.name, span.lesson, span.start / 1000, span.end / 1000, *cells)
             for span in spans
             for lesson in [lessons.get(span.lesson)]
-            for cells in [(x.coder, x.concept, _word(x)) for x in labels[span]] or [(None,) * 3]
+            for cells in [(x.coder, x.concept, _word(x)) for x in labels[span]] or _UNLABELLED
         ]
         schema = {
             "recording": str,
@@ -95,7 +96,7 @@ def export_labels(folder: AnyPath, out: AnyPath, *, format: str | None = None) -
             write_table(table.lazy(), file, "csv")
         return [Path(out)]
 
-    annotations = defaultdict(list)
+    annotations = defaultdict[str, list[elan.Annotation]](list)
     for span in spans:
         found = [
             (_CLIPS_TIER, "", ""),

@@ -37,7 +37,7 @@ def media_type(path: str) -> str | None:
             and decoder.pix_fmt in ("yuv420p", "yuvj420p")
             and all(sound and sound.name in sounds for sound in audio)
             and container.duration
-            and abs((video.start_time or 0) * (video.time_base or 0)) < 0.1
+            and abs((video.start_time or 0) * float(video.time_base or 0)) < 0.1
         )
     return kind if plays else None
 

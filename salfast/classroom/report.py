@@ -63,7 +63,7 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
         )
         previews = previews.gather_every(-(-len(previews) // 8))
         seen, voice = summary["teacher_seen"], summary["teacher_voice"]
-        facts = [
+        facts: list[Any] = [
             f"course {summary['course']}",
             clock(summary["duration"]),
             counted(summary["clips"], "clip"),

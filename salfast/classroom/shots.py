@@ -1,5 +1,7 @@
 """From micro-clips to clips, and to the principal shots that make a clip a bag."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -82,7 +84,7 @@ def shots_of(micro_clips: pl.DataFrame, bounds: list[tuple[float, float]]) -> pl
             own = members[labels == shot]
             rows.append((start, end, shot, float(overlap[own].sum()), starts[own].tolist()))
             centres.append(points[own].mean(axis=0))
-    schema = {
+    schema: dict[str, Any] = {
         "start": pl.Float64,
         "end": pl.Float64,
         "shot": pl.Int64,

@@ -1,6 +1,7 @@
 """Following people from second to second, and deciding which of them is the teacher."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -55,7 +56,9 @@ class Tracker:
         place = np.array([x * rgb.shape[1], y * rgb.shape[0]])
         found = []
         for side in (2, 1, 0.5, 0.3):
-            for square in self._detector.detect(rgb, Square(*place, side * rgb.shape[0]), 0.3):
+            for square in self._detector.detect(
+                rgb, Square(place[0], place[1], side * rgb.shape[0]), 0.3
+            ):
                 if pose := self._settled(rgb, square):
                     across, down = abs(posture.chest(pose) - place) / posture.torso(pose)
                     found += [(across + down / 3, pose)] * bool(across < 0.8 and down < 2.2)
@@ -177,7 +180,7 @@ class Tracker:
         track.standing += posture.looks_standing(pose, rgb.shape)
         stirs = bool((moving & _within(pose.square, moving.shape, rgb.shape)).any())
         track.stirred |= stirs
-        track.walked |= stirs and np.linalg.norm(centre - track.born) > 1.2 * posture.torso(pose)
+        track.walked |= stirs and math.dist(centre, track.born) > 1.2 * posture.torso(pose)
 
 
 def _alike(clothes: posture.Point, other: posture.Point, slack: float = 1) -> NDArray[np.bool_]:

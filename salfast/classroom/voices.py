@@ -108,7 +108,7 @@ def _teacher(track: _Track, live: list[int], net: SpeakerNet) -> tuple[float | N
         live[i] for i in np.unique(np.linspace(0, len(live) - 1, _SURVEYED).round().astype(int))
     ]
     candidates: list[tuple[int, float, Sound]] = []
-    spoken = []
+    spoken: list[Sound] = []
     for index in [*spread, *sorted(set(live) - set(spread))]:
         if candidates and index not in spread:  # the rest is heard only if those were silent
             break
@@ -147,7 +147,7 @@ def _measures(
     found: dict[str, Any] = {
         "speech": (voices > 0)[heard].mean(),
         "teacher_silence": 1 - own[heard].mean(),
-        "student_speech": rest.any(axis=1)[heard].mean(),
+        "student_speech": rest[heard].any(axis=1).mean(),
         "overlap": (voices > 1)[heard].mean(),
         "student_voices": int((rest.sum(axis=0) * _STEP >= LEAST_TURN).sum()),
     }

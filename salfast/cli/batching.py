@@ -119,7 +119,9 @@ def run(
     """Calls an analysis of many inputs with the command's options, and concludes."""
     from salfast.batch import Slurm, signals
 
-    options = dict.fromkeys({"inputs"}.intersection(context.params)) | given(context)
+    options: dict[str, Any] = dict.fromkeys({"inputs"}.intersection(context.params)) | given(
+        context
+    )
     own = {f.name: options.pop(f.name) for f in dataclasses.fields(Slurm) if f.name in options}
     if options.pop("slurm"):
         options["executor"] = Slurm(**own)

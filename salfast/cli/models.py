@@ -1,7 +1,7 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,7 +22,7 @@ def list_models(folder: Folder = None, as_json: batching.Json = False) -> None:
     """Show each model, and whether it is ready."""
     from salfast.nets import models
 
-    rows = [
+    rows: list[dict[str, Any]] = [
         dataclasses.asdict(model) | {"state": model.state(folder), "path": str(model.path(folder))}
         for model in models().values()
     ]

@@ -88,7 +88,11 @@ def index(
         outcome.estimate = _estimate(embedder, pending)
         return outcome
 
-    record = {"analysis": "images", "parameters": parameters, "root": os.path.abspath(folder)}
+    record: dict[str, Any] = {
+        "analysis": "images",
+        "parameters": parameters,
+        "root": os.path.abspath(folder),
+    }
     record |= {"model": embedder.model, "description": embedder.description}
     table = _table(listing.items)
     if pending or not (store.path / _WANTED).exists():

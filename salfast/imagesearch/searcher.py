@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -129,10 +130,10 @@ def _searches(
 ) -> Iterator[tuple[str, str, int, list[str]]]:
     """Each system's results after so many labels."""
 
-    def begun(system: str, **settings: int | str) -> Steps:
+    def begun(system: str, **settings: Any) -> Steps:
         steps = Steps(
             collection, State(system, examples=[example], results=K, **settings), np.asarray
-        )  # type: ignore[arg-type]
+        )
         steps.start()
         return steps
 

@@ -47,10 +47,9 @@ class Action(BaseModel):
     def arguments(self) -> dict[str, Any]:
         if self.action in ("pick", "mark", "save"):
             return {"name": self.name, "on": bool(self.value)}
-        return {
-            "view": {"name": self.name[:1000]},
-            "configure": {"name": self.name, "value": self.value},
-        }.get(self.action, {})
+        if self.action == "configure":
+            return {"name": self.name, "value": self.value}
+        return {"name": self.name[:1000]} if self.action == "view" else {}
 
 
 class Answers(BaseModel):

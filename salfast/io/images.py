@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from salfast.errors import InputError, cause_of
 from salfast.io.files import AnyPath, stat_input
@@ -57,7 +57,7 @@ def decode_image(
             if at_least and (factor := min(image.size) // at_least) > 1:
                 image = image.reduce(factor)
             return np.asarray(image)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(name, "not an image of a known format") from None
     except Image.DecompressionBombError:
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) / 1e6

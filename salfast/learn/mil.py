@@ -50,11 +50,11 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"method: expected {', '.join(core.METHODS)}, got {self.method!r}")
         if not (0 < self.alpha < np.inf and (self.gamma is None or 0 < self.gamma < np.inf)):
             raise ValueError(f"alpha and gamma must be positive, got {self.alpha}, {self.gamma}")
-        bags, y = _checked(X, None), column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        if len(y) != len(bags):
-            raise ValueError(f"y: expected a label for each of {len(bags)} bags, got {len(y)}")
-        classes, codes = np.unique(y, return_inverse=True)
+        bags, labels = _checked(X, None), column_or_1d(y, warn=True)
+        check_classification_targets(labels)
+        if len(labels) != len(bags):
+            raise ValueError(f"y: expected a label for each of {len(bags)} bags, got {len(labels)}")
+        classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise ValueError("y: expected at least two classes, got 1 class")
         instances = np.concatenate(bags)

@@ -83,7 +83,7 @@ class PoseNet:
         points = (marks[:, :2] / 256 - 0.5) * within.side + within[:2]
         return Pose(
             points[:_BODY],
-            (marks[:_BODY, 3:] > 0).all(axis=1),
+            marks[:_BODY, 3:].min(axis=1) > 0,
             outputs["world"].reshape(-1, 3)[:_BODY].astype(float),
             float(outputs["presence"][0]),
             _around(*points[_BODY : _BODY + 2]),
@@ -91,7 +91,7 @@ class PoseNet:
 
 
 def _around(hips: NDArray[np.float64], top: NDArray[np.float64]) -> Square:
-    return Square(*hips.tolist(), 2 * _MARGIN * float(np.hypot(*(top - hips))))
+    return Square(float(hips[0]), float(hips[1]), 2 * _MARGIN * float(np.hypot(*(top - hips))))
 
 
 def _run(net: Net, rgb: Any, square: Square, gain: float, black: float) -> dict[str, NDArray[Any]]:

@@ -73,7 +73,7 @@ class VisionNet:
 
     def _scores(self, outputs: dict[str, Array], axes: int) -> Array:
         """The output for the classes, which are its second axis."""
-        scores = outputs.get("scores", outputs[self.net.outputs[0]])
+        scores = outputs["scores" if "scores" in outputs else self.net.outputs[0]]
         count = len(self.classes)
         if scores.ndim == 4 and (scores.shape[1] != count or self._channels_last):
             scores = scores.transpose(0, 3, 1, 2) if scores.shape[3] == count else scores

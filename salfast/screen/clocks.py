@@ -45,7 +45,7 @@ def estimate(
     rival = int(counts[abs(gaps - gaps[best]) > 1.5 * WINDOW].max(initial=0))
 
     span = min(changes[-1] + WINDOW, duration)
-    during = np.count_nonzero((switches > offset - 1) & (switches < offset + span))
+    during = int(((switches > offset - 1) & (switches < offset + span)).sum())
     # Any pair can be made to meet, so chance has to supply one match fewer.
     tries = min(len(gaps), (np.ptp(switches) + duration) / WINDOW)
     chance = bdtrc(count - 2, max(during, count) - 1, density)

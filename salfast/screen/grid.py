@@ -33,7 +33,7 @@ def differences(before: Pixels, after: Pixels, shift: int = 0) -> Levels:
         return np.full((ROWS, COLUMNS), np.nan)
     sums = cell_differences(before[top + shift : bottom + shift], after[top:bottom], rows, columns)
     areas = np.outer(np.diff(rows), np.diff(columns))
-    return np.divide(sums, areas, out=np.full(sums.shape, np.nan), where=areas > 0)
+    return np.asarray(np.divide(sums, areas, out=np.full(sums.shape, np.nan), where=areas > 0))
 
 
 def detailed(luma: Pixels) -> Cells:

@@ -55,7 +55,7 @@ def _candidates(before: NDArray[np.float32], after: NDArray[np.float32]) -> list
     energy = np.sqrt((a[count - up] - a[down]) * (b[count - down] - b[up]))
     likeness = products / (energy + 0.01 * np.sqrt(a[-1] * b[-1]) + 1)  # slivers match by chance
     likeness[count - 1] = 0
-    found = []
+    found: list[int] = []
     while len(found) < _CANDIDATES and likeness[best := int(likeness.argmax())] > _LEAST_LIKENESS:
         found.append(int(shifts[best]))
         likeness[max(best - 2, 0) : best + 3] = 0

@@ -87,7 +87,7 @@ class _Viewer:
         if not self._skip or self._judged is None or self._judged.shape != luma.shape:
             return True
         changed = grid.differences(self._judged, luma) > _STILL
-        return np.count_nonzero(changed) > grid.POINTER_CELLS
+        return int(changed.sum()) > grid.POINTER_CELLS
 
 
 def watch(
