@@ -8,7 +8,9 @@ _Queue = tuple[int, int]  # the GPU's number, and the stream's address
 _Array = Any  # with __cuda_array_interface__
 _Span = tuple[int, int]
 
+BLOCK: int
 BUILD: str
+QUERIES_AT_ONCE: int
 STRIP: int
 WARP: int
 
@@ -32,6 +34,23 @@ def cooccurrence(
 ) -> None: ...
 def nv12_to_rgb(
     queue: _Queue, luma: _Array, chroma: _Array, matrix: Sequence[int], rgb: _Array, /
+) -> None: ...
+def cell_differences(
+    queue: _Queue, before: _Array, after: _Array, down: _Array, across: _Array, sums: _Array, /
+) -> None: ...
+def block_motion(
+    queue: _Queue, before: _Array, after: _Array, radius: int, still: float, found: _Array, /
+) -> None: ...
+def scan_codes(
+    queue: _Queue,
+    codes: _Array,
+    scales: _Array,
+    squares: _Array,
+    queries: _Array,
+    terms: _Array,
+    rate: float | None,
+    scores: _Array,
+    /,
 ) -> None: ...
 def lay_out(queue: _Queue, ys: Set, panels: Panels, /) -> None: ...
 def state_size(tiles_down: int, tiles_across: int, /) -> int: ...

@@ -123,7 +123,7 @@ def examinations(emulate):
         check = [sys.executable, HERE / "checks.py", "--small"]
         commands[name] = [sanitizer, *options, *check] if sanitizer else "not run"
     ready = all(map(importlib.util.find_spec, ("pytest", "hypothesis")))
-    for name in ("distances", "fm", "gpu", "pixels"):
+    for name in ("distances", "fm", "gpu", "pixels", "regions", "vectors"):
         options = [ROOT / f"tests/kernels/test_{name}.py", "-m", "gpu", "-q", "--tb=short"]
         pytest = [sys.executable, "-P", "-m", "pytest", "-p", "no:cacheprovider"]
         commands[f"test_{name}"] = [*pytest, *options] if ready else "not run"

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from salfast import kernels
+from salfast.kernels import regions
+from salfast.kernels.device import on_gpu
+from salfast.kernels.vectors import GROUP, Codes
 
 PAGES = 725
 
@@ -58,6 +61,37 @@ def frames(count, *channels):
     some = np.random.default_rng(0).integers(0, 256, (7, height, width, *channels), np.uint8)
     some[:, height // 2 :] = 200
     return some[np.arange(count) % 7]
+
+
+def two_pictures(height):
+    """Noise, of which the upper half has moved."""
+    before = np.random.default_rng(0).integers(0, 256, (height, height * 16 // 9), np.uint8)
+    after = before.copy()
+    after[: height // 2] = np.roll(before, (2, -5), (0, 1))[: height // 2]
+    return before, after
+
+
+def cells(height):
+    before, after = two_pictures(height)
+    return before, after, *(range(0, side + 1, min(side, 16)) for side in before.shape)
+
+
+@functools.lru_cache(maxsize=2)
+def codes(count, device):
+    rng, groups = np.random.default_rng(0), -(-count // GROUP)
+    values = rng.integers(1, 256, (groups, 128, GROUP, 4), np.uint8)
+    scales, squares = rng.uniform(0.9, 1.1, (2, groups * GROUP)).astype(np.float32)
+    return Codes(values, scales / 73, squares * 512, np.zeros(512), count).on(device)
+
+
+def scan(count, points, weights, device="cpu"):
+    """As in a search, the codes are on their device before the clock starts."""
+    return codes(count, "cuda" if on_gpu(points) else device).kernel_sum(points, weights, 1 / 512)
+
+
+def support(count):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(count, 512)), rng.normal(size=count)
 
 
 def rows(count, first=0, fields=12, width=8333):
@@ -166,6 +200,33 @@ _ALL = {
     ),
     "HSV histogram, 1080p": (kernels.hsv_histogram, lambda n: (frames(n, 3),), "frames", 3, 8, 100),
     "Co-occurrence, 1080p": (kernels.cooccurrence, lambda n: (frames(n),), "frames", 3, 8, 250),
+    "Cell differences, 16 by 16": (
+        regions.cell_differences,
+        cells,
+        "rows, one pair",
+        50,
+        1080,
+        2160,
+    ),
+    "Block motion, radius 24": (
+        regions.block_motion,
+        two_pictures,
+        "rows, one pair",
+        50,
+        1080,
+        1080,
+    ),
+    **{
+        f"Vector scan, 512-D, against {count}": (
+            scan,
+            lambda n, c=count: (n, *support(c)),
+            "vectors",
+            150,
+            50_000,
+            10**6,
+        )
+        for count in (1, 40)
+    },
     **{
         name: (
             kernels.fm_score,

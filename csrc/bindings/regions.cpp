@@ -51,7 +51,7 @@ std::array<Picture, 2> two_pictures(py::handle before, py::handle after) {
 py::array motion_of_blocks(py::handle before, py::handle after, py::handle radius, float still) {
   const auto pictures = two_pictures(before, after);
   const Extent size = pictures[0].size;
-  const int reach = integer("radius", radius, 0, 64);
+  const int reach = integer("radius", radius, 0, kMostRadius);
   py::array_t<float> found({size.height / kBlock, size.width / kBlock, ptrdiff_t{4}});
   float* to = found.mutable_data();
   run_kernel(py::int_(1), [&](Execution run) {
@@ -109,6 +109,10 @@ py::array resampled(py::handle rgb, py::handle rows, py::handle row_weights, py:
 }  // namespace
 
 void bind_regions(py::module_& module) {
+  // For cells that a GPU will add up.
+  module.def("check_bounds", [](const char* name, py::handle value, ptrdiff_t most) {
+    indices(name, value, most);
+  });
   module.def("cell_differences", differences_in_cells);
   module.def("block_motion", motion_of_blocks);
   module.def("resample", resampled);

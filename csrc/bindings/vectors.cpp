@@ -22,9 +22,8 @@ py::array scan_codes(py::handle codes, py::handle scales, py::handle offsets, py
   scan.offsets = dense<const float>("offsets", offsets, {groups * kGroup});
   const int8_t* given = dense<const int8_t>("queries", queries, {-1, 4 * quads});
   const ptrdiff_t count = scan.count = py::len(queries);
-  scan.query_scales = dense<const float>("terms", terms, {3, count});
-  scan.query_offsets = scan.query_scales + count;
-  scan.weights = scan.query_offsets + count;
+  const float* rows = dense<const float>("terms", terms, {3, count});
+  scan.terms = {rows, rows + count, rows + 2 * count, exponential};
 
   std::vector<int8_t> interleaved(4 * quads * count);
   std::vector<int32_t> zeros(count);
@@ -37,7 +36,7 @@ py::array scan_codes(py::handle codes, py::handle scales, py::handle offsets, py
   }
   py::array_t<float> scores(groups * kGroup);
   scan.queries = interleaved.data(), scan.zeros = zeros.data();
-  scan.exponential = exponential, scan.scores = scores.mutable_data();
+  scan.scores = scores.mutable_data();
   run_kernel(threads, [&](Execution run) {
     const ptrdiff_t step = 1 + (1 << 22) / (1 + quads * (count + 8));
     const auto loop = vector_loops().scan[has_vnni()];

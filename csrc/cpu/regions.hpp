@@ -2,13 +2,12 @@
 #pragma once
 
 #include "cpu/pixels.hpp"
+#include "math/regions.hpp"
 
 namespace salfast {
 
 // A column of this many differences of bytes cannot overflow 32 bits.
 constexpr ptrdiff_t kTallestColumn = ptrdiff_t{1} << 24;
-
-constexpr ptrdiff_t kBlock = 16;
 
 struct RegionLoops {
   // sums[x] is the sum over rows of |a - b|.

@@ -29,18 +29,6 @@ SALFAST_INLINE I32 add_products(I32 sum, I32 codes, I32 values) {
 #endif
 }
 
-// 2 ** min(t, 0), to about five digits.
-SALFAST_INLINE F32 power_of_two(F32 t) {
-  constexpr float kRound =
-      12582912;  // adding 1.5 * 2 ** 23 leaves the nearest integer in the low bits
-  t = greater(lesser(t, F32{}), splat<F32>(-100.f));
-  const F32 shifted = t + kRound, rest = t - (shifted - kRound);
-  const F32 power =
-      1 + rest * (0.69312421f + rest * (0.24022649f + rest * (0.05590643f + rest * 0.00966637f)));
-  using U32 = Vector<uint32_t>;
-  return F32(U32(power) + (U32(shifted) << 23));
-}
-
 // Adds the terms of Count queries, from the one numbered `query`, for kWide * lanes vectors.
 template <bool Vnni, int Count>
 SALFAST_INLINE void add_terms(const CodeScan& s, const uint8_t* codes, ptrdiff_t vector,
@@ -70,9 +58,8 @@ SALFAST_INLINE void add_terms(const CodeScan& s, const uint8_t* codes, ptrdiff_t
     for (int k = 0; k < kWide; ++k) {
       const ptrdiff_t i = vector + k * kLanes<float>, q = query + j;
       const F32 dot = __builtin_convertvector(sums[j][k] - s.zeros[q], F32);
-      const F32 t = dot * (load<F32>(s.scales + i) * s.query_scales[q]) + load<F32>(s.offsets + i) +
-                    s.query_offsets[q];
-      total[k] += s.weights[q] * (s.exponential ? power_of_two(t) : t);
+      total[k] += score_term<Vector<uint32_t>>(dot, load<F32>(s.scales + i),
+                                               load<F32>(s.offsets + i), s.terms, q);
     }
   }
 }

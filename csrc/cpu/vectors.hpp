@@ -4,27 +4,21 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "math/vectors.hpp"
 #include "runtime/isa.hpp"
 
 namespace salfast {
 
-// A group holds this many vectors. It has four dimensions of each of them, then the next four, so
-// that every vector has a lane of its own and no sum runs across lanes.
-constexpr ptrdiff_t kGroup = 32;
-
-// The score of vector i is the sum over queries j of weights[j] * f(t), where
-// t = scales[i] * query_scales[j] * (codes[i] . queries[j] - zeros[j]) + offsets[i] +
-// query_offsets[j].
+// The score of vector i is the sum of score_term over queries j, from codes[i] . queries[j] -
+// zeros[j].
 struct CodeScan {
   const uint8_t* codes;
   const float *scales, *offsets;
   // Each within +-63, so that two products with a code fit 16 bits at every level.
   const int8_t* queries;
   const int32_t* zeros;
-  const float *query_scales, *query_offsets, *weights;
+  QueryTerms terms;
   ptrdiff_t quads, count;
-  // f is 2 ** min(t, 0), or else t itself.
-  bool exponential;
   float* scores;
 };
 

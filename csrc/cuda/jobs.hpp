@@ -6,7 +6,9 @@
 
 #include "math/distances.hpp"
 #include "math/pixels.hpp"
+#include "math/regions.hpp"
 #include "math/timeline.hpp"
+#include "math/vectors.hpp"
 
 namespace salfast::cuda {
 
@@ -66,6 +68,28 @@ struct Nv12ToRgb {
   uint8_t* rgb;
 };
 void run(const Nv12ToRgb& job, Queue queue);
+
+// Part of a cell along one axis. A warp takes one piece down by one piece across.
+struct Piece {
+  int64_t begin, size, cell;
+};
+
+// The sums must start at zero.
+struct CellDifferences {
+  Stack before, after;
+  const Piece *down, *across;
+  int64_t pieces_down, pieces_across, cells_across;
+  unsigned long long* sums;
+};
+void run(const CellDifferences& job, Queue queue);
+
+struct BlockMotion {
+  Stack before, after;
+  int radius;
+  float still;
+  float* found;  // four numbers for each whole block
+};
+void run(const BlockMotion& job, Queue queue);
 
 // Distances
 
@@ -177,5 +201,26 @@ struct Score {
   int32_t* irregular;   // set if a row's offsets or indices are out of range, or do not rise
 };
 void run(const Score& job, Queue queue);
+
+// Vectors
+
+constexpr int kQueriesAtOnce = 16;
+
+// The same four dimensions of four queries, as signed bytes.
+struct alignas(16) FourQueries {
+  int at[4];
+};
+
+struct ScanCodes {
+  const unsigned* codes;  // [group][quad of dimensions][vector]
+  const float *scales, *squares;
+  const FourQueries* queries;  // [quad][query], padded to a multiple of kQueriesAtOnce
+  int64_t vectors, count;
+  int quads;
+  QueryTerms terms;
+  float rate;  // a vector's offset is this times its square
+  float* scores;
+};
+void run(const ScanCodes& job, Queue queue);
 
 }  // namespace salfast::cuda

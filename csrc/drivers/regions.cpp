@@ -1,7 +1,5 @@
 #include "drivers/regions.hpp"
 
-#include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <numeric>
 #include <vector>
@@ -15,12 +13,6 @@ void pack(Rows from, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, uint8_t* t
   for (ptrdiff_t y = 0; y < height; ++y) {
     std::memcpy(to + y * kBlock, from.first + (top + y) * from.stride + left, kBlock);
   }
-}
-
-// Where between its neighbours a V-shaped minimum lies.
-float between(const int32_t* cost, ptrdiff_t step) {
-  const int32_t rise = std::max(cost[-step], cost[step]) - *cost;
-  return rise > 0 && *cost ? std::clamp(0.5f * (cost[-step] - cost[step]) / rise, -0.5f, 0.5f) : 0;
 }
 
 }  // namespace
@@ -65,8 +57,6 @@ void resample(Rows rgb, ptrdiff_t width, Taps down, Taps across, const float* ga
 }
 
 void block_motion(Rows before, Rows after, Extent size, int radius, float still, float* found) {
-  constexpr float kArea = kBlock * kBlock;
-  constexpr int kCostOfAPixel = 8;  // along an edge all places match, and the nearest should win
   const ptrdiff_t span = 2 * radius + 1;
   std::vector<uint8_t> strip((span + kBlock) * kBlock);
   std::vector<int32_t> costs(span * span);
@@ -77,28 +67,26 @@ void block_motion(Rows before, Rows after, Extent size, int radius, float still,
       pack(before, top, left, kBlock, strip.data());
       region_loops().block_costs(block, strip.data(), 1, costs.data());
       found[0] = found[1] = 0;
-      found[2] = found[3] = costs[0] / kArea;
+      found[2] = found[3] = block_mean(costs[0]);
       if (found[2] <= still) continue;
 
-      const ptrdiff_t y0 = std::max<ptrdiff_t>(top - radius, 0),
-                      x0 = std::max<ptrdiff_t>(left - radius, 0);
-      const ptrdiff_t rows = std::min(top + radius, size.height - kBlock) - y0 + 1;
-      const ptrdiff_t columns = std::min(left + radius, size.width - kBlock) - x0 + 1;
-      ptrdiff_t best = INT32_MAX, best_x = 0, best_y = 0;
-      for (ptrdiff_t x = 0; x < columns; ++x) {
-        pack(before, y0, x0 + x, rows + kBlock - 1, strip.data());
-        region_loops().block_costs(block, strip.data(), rows, costs.data() + x * rows);
-        for (ptrdiff_t y = 0; y < rows; ++y) {
-          const ptrdiff_t way = std::abs(x0 + x - left) + std::abs(y0 + y - top);
-          if (const ptrdiff_t cost = costs[x * rows + y] + kCostOfAPixel * way; cost < best) {
+      const Reach down = reach_of(top, size.height, radius),
+                  across = reach_of(left, size.width, radius);
+      const auto sum_at = [&](int x, int y) { return costs[x * down.count + y]; };
+      int best = INT32_MAX, best_x = 0, best_y = 0;
+      for (int x = 0; x < across.count; ++x) {
+        pack(before, down.first, across.first + x, down.count + kBlock - 1, strip.data());
+        int32_t* sums = costs.data() + x * down.count;
+        region_loops().block_costs(block, strip.data(), down.count, sums);
+        for (int y = 0; y < down.count; ++y) {
+          if (const int cost = search_cost(sums[y], x - across.own, y - down.own); cost < best) {
             best = cost, best_x = x, best_y = y;
           }
         }
       }
-      const int32_t* cost = costs.data() + best_x * rows + best_y;
-      found[0] = left - x0 - best_x - (best_x && best_x + 1 < columns ? between(cost, rows) : 0);
-      found[1] = top - y0 - best_y - (best_y && best_y + 1 < rows ? between(cost, 1) : 0);
-      found[3] = *cost / kArea;
+      found[0] = movement(across, best_x, [&](int x) { return sum_at(x, best_y); });
+      found[1] = movement(down, best_y, [&](int y) { return sum_at(best_x, y); });
+      found[3] = block_mean(sum_at(best_x, best_y));
     }
     checkpoint();
   }

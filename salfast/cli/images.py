@@ -50,6 +50,7 @@ def serve(
         Path | None, option("FILE", "Run a study with these tasks: task, kind, text, target.")
     ] = None,
     encoding: batching.Encoding = None,
+    device: batching.Device = "cpu",
     host: serving.Host = "127.0.0.1",
     port: serving.Port = 8752,
     allow_host: serving.AllowHost = None,
@@ -58,7 +59,7 @@ def serve(
     """Serve the search page."""
     from salfast.imagesearch import Collection, Study, create_app
 
-    collection = Collection(folder)
+    collection = Collection(folder, device=device)
     tasks = Study(collection, study, encoding=encoding) if study else None
     serving.serve(context, "Search page", partial(create_app, collection, study=tasks))
 

@@ -23,7 +23,8 @@ from salfast.nets import EmbeddingNet
 class Collection:
     """Images are known by their names, which are in order, and stay when others come and go."""
 
-    def __init__(self, path: AnyPath) -> None:
+    def __init__(self, path: AnyPath, *, device: str | None = None) -> None:
+        """`device` is where the codes of the vectors are kept and scanned."""
         self.folder = folder = ResultFolder(path)
         if folder.analysis != "images":
             raise InputError(
@@ -41,7 +42,7 @@ class Collection:
             np.asarray(np.load(result / f"{name}.npy", "r"))
             for name in ("vectors", "codes", "scales", "squares", "centre")
         )
-        self.index = Index(vectors, Codes(codes, scales, squares, centre, len(vectors)))
+        self.index = Index(vectors, Codes(codes, scales, squares, centre, len(vectors)).on(device))
         self._lock = threading.Lock()
 
     def __len__(self) -> int:

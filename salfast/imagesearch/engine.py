@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from salfast.errors import OptionError
 from salfast.imagesearch import distances
-from salfast.kernels.device import real_array
+from salfast.kernels.device import choose_gpu, real_array, to_host
 from salfast.kernels.vectors import Codes, Floats, best
 
 Rows = NDArray[np.int64]
@@ -52,10 +52,16 @@ class Index:
         self._metrics: dict[str, distances.Quadratic] = {}
 
     @classmethod
-    def from_vectors(cls, vectors: ArrayLike, *, threads: int | None = None) -> Self:
-        """(n, dimensions), which is not copied and may be memory-mapped."""
-        array = real_array("vectors", vectors)
-        return cls(array, Codes.of(array), threads)
+    def from_vectors(
+        cls, vectors: ArrayLike, *, threads: int | None = None, device: str | None = None
+    ) -> Self:
+        """(n, dimensions), which is not copied and may be memory-mapped.
+
+        With `device`, or vectors on a GPU, their codes are kept and scanned there. The best are
+        scored again on the host, which gets a copy of such vectors.
+        """
+        gpu, array = choose_gpu(device, vectors), real_array("vectors", vectors)
+        return cls(array, Codes.of(array, device=gpu.name if gpu else "cpu"), threads)
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -96,7 +102,7 @@ class Index:
         if kernel not in C:
             raise OptionError(f"kernel: expected rbf or linear, got {kernel!r}")
         yes, no = self._rows("relevant", relevant), self._rows("irrelevant", irrelevant)
-        own = np.empty((0, self.vectors.shape[1])) if examples is None else examples
+        own = np.empty((0, self.vectors.shape[1])) if examples is None else to_host(examples)
         sure = np.setdiff1d(yes, no)
         yes, no = sure if len(sure) + len(own) else yes, np.setdiff1d(no, yes)
         points = np.vstack([own, self.vectors[yes], self.vectors[no]], dtype=float)
@@ -178,7 +184,7 @@ class Index:
         exclude: Iterable[int] = (),
     ) -> Ranking:
         """The rows closest to a vector by one of `distances.METRICS`, and their distances."""
-        point, metric = np.asarray(query, float), distances.named(metric)
+        point, metric = np.asarray(to_host(query), float), distances.named(metric)
         if point.shape != self.vectors.shape[1:] or not np.isfinite(point).all():
             raise OptionError(
                 f"query: expected {self.vectors.shape[1]} finite numbers, got {point.shape}"
@@ -212,7 +218,7 @@ class Index:
         return best(rough, exact, int(k))
 
     def _rows(self, name: str, given: Iterable[Any] | None) -> Rows:
-        rows = np.array([] if given is None else list(given))
+        rows = np.array([] if given is None else list(to_host(given)))
         if rows.size and (
             rows.ndim != 1
             or rows.dtype.kind not in "iu"

@@ -8,13 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from salfast import _core
-from salfast.kernels.device import import_cupy
+from salfast.kernels.device import choose_gpu, import_cupy, to_host
 
 _Taps = tuple[NDArray[np.int64], NDArray[np.float32]]
 
 
 def cell_differences(
-    before: NDArray[np.uint8], after: NDArray[np.uint8], rows: ArrayLike, columns: ArrayLike
+    before: NDArray[np.uint8],
+    after: NDArray[np.uint8],
+    rows: ArrayLike,
+    columns: ArrayLike,
+    *,
+    device: str | None = None,
 ) -> NDArray[np.int64]:
     """The sum of absolute differences in each cell, between rising bounds, of two (h, w) arrays.
 
@@ -22,18 +27,31 @@ def cell_differences(
     >>> cell_differences(0 * after, after, [0, 2], [0, 1, 3]).tolist()
     [[5, 16]]
     """
-    bounds = (np.ascontiguousarray(edges, np.int64) for edges in (rows, columns))
+    bounds = (np.ascontiguousarray(to_host(edges), np.int64) for edges in (rows, columns))
+    if gpu := choose_gpu(device, before, after, rows, columns):
+        from salfast.kernels.gpu import regions
+
+        return regions.cell_differences(gpu, before, after, *bounds)
     return _core.cell_differences(_adjacent(before), _adjacent(after), *bounds)
 
 
 def block_motion(
-    before: NDArray[np.uint8], after: NDArray[np.uint8], radius: int = 24, still: float = 2
+    before: NDArray[np.uint8],
+    after: NDArray[np.uint8],
+    radius: int = 24,
+    still: float = 2,
+    *,
+    device: str | None = None,
 ) -> NDArray[np.float32]:
     """(h // 16, w // 16, 4) for each block of `after`, by a full search within `radius` pixels.
 
     The four are how far right and down it has moved, to a fraction of a pixel, and its mean
     difference in place and from where it was. If the first is at most `still`, it has not moved.
     """
+    if gpu := choose_gpu(device, before, after):
+        from salfast.kernels.gpu import regions
+
+        return regions.block_motion(gpu, before, after, radius, still)
     return _core.block_motion(_adjacent(before), _adjacent(after), radius, still)
 
 

@@ -1,13 +1,15 @@
 """A check of the compiled kernels on the user's own machine, against plain NumPy."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from salfast.kernels import distances, fm, pixels, runtime
+from salfast.kernels import distances, fm, pixels, regions, runtime
 from salfast.kernels.device import using_device
+from salfast.kernels.vectors import GROUP, Codes
 
 
 def failing_kernels(isa: str, device: str | None = None) -> list[str]:
@@ -28,7 +30,17 @@ def failing_kernels(isa: str, device: str | None = None) -> list[str]:
     edits = shorter * np.minimum(apart, 4) + (longer - shorter) * 2
     X, w, V = rng.random((9, 30)), rng.random(30), rng.random((30, 19))
     scores = 1 + X @ w + ((X @ V) ** 2 - X**2 @ V**2).sum(axis=1) / 2
+    cells = gaps[0, :40, :1000].reshape(2, 20, 5, 200).sum(axis=(1, 3))
+    before, after = frames[0, 2:50, 5:53], frames[0, 4:52, 2:50]  # 3 to the right and 2 up
+    in_place = np.abs(before.astype(int) - after)[16:32, 16:32].mean()
+    # Whole numbers that reach 63 lose nothing as codes or queries.
+    point = np.r_[63.0, rng.integers(-60, 60, 11)]
+    moves = rng.integers(-1, 2, (3 * GROUP, 12))
+    near, ones = point + moves, np.ones(len(moves), np.float32)
+    packed = (near + 128).astype(np.uint8).reshape(3, GROUP, 3, 4).swapaxes(1, 2).copy()
+    codes = Codes(packed, ones, (near**2).sum(axis=1, dtype=np.float32), 0 * point, len(near))
     with runtime.using_isa(isa), using_device(device):
+        codes = codes.on(device)
         results: dict[str, tuple[NDArray[Any], NDArray[Any]]] = {
             "dtw_matrix": (distances.dtw_matrix(constant), apart * longer),
             "dtw_matrix in float32": (
@@ -46,6 +58,19 @@ def failing_kernels(isa: str, device: str | None = None) -> list[str]:
             "changed_pixels": (pixels.changed_pixels(frames, 16).share, (gaps > 16).mean((1, 2))),
             "hsv_histogram": (pixels.hsv_histogram(rgb), hsv_reference(rgb, (8, 4, 4))),
             "cooccurrence": (pixels.cooccurrence(frames[0]).ravel(), pairs),
+            "cell_differences": (
+                regions.cell_differences(frames[0], frames[1], [0, 20, 40], range(0, 1001, 200)),
+                cells,
+            ),
+            "block_motion": (
+                regions.block_motion(before, after, 5)[1, 1],
+                np.array([3, -2, in_place, 0]),
+            ),
+            "vector scan": (codes.dot(point), near @ point),
+            "vector scan with a kernel": (
+                codes.kernel_sum(point[None], np.ones(1), math.log(2)),
+                0.5 ** (moves**2).sum(axis=1),
+            ),
         }
     return [name for name, (got, right) in results.items() if not np.allclose(got, right, 1e-9, 0)]
 

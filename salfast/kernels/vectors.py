@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from salfast import _core
+from salfast.kernels.device import choose_gpu, to_host
 from salfast.kernels.runtime import thread_count
+
+if TYPE_CHECKING:
+    from salfast.kernels.gpu.session import Gpu
+    from salfast.kernels.gpu.vectors import ResidentCodes
 
 Floats = NDArray[Any]
 GROUP = 32
@@ -30,14 +35,22 @@ class Codes:
     """Each vector's squared distance from `centre`. Like `scales`, padded to whole groups."""
     centre: NDArray[np.float64]
     count: int
+    resident: "ResidentCodes | None" = None
+    """A copy on a GPU, which is then the one that is scanned."""
 
     @staticmethod
     def shape(vectors: Floats) -> tuple[int, int, int, int]:
         return -(-len(vectors) // GROUP), -(-vectors.shape[1] // 4), GROUP, 4
 
     @classmethod
-    def of(cls, vectors: Floats, out: NDArray[np.uint8] | None = None) -> "Codes":
-        """Codes for finite (n, dimensions), written to `out` if that is given."""
+    def of(
+        cls, vectors: Floats, out: NDArray[np.uint8] | None = None, *, device: str | None = None
+    ) -> "Codes":
+        """Codes for finite (n, dimensions), written to `out` if that is given.
+
+        They are made on the host, and kept on `device`, or on the GPU that the vectors are on.
+        """
+        gpu, vectors = choose_gpu(device, vectors), to_host(vectors)
         if vectors.ndim != 2 or not len(vectors) or not 0 < vectors.shape[1] <= MOST_DIMENSIONS:
             limits = f"(n, dimensions) with 1 to {MOST_DIMENSIONS:,} dimensions"
             raise ValueError(f"vectors: expected {limits}, got {vectors.shape}")
@@ -64,44 +77,55 @@ class Codes:
                 part += 128.5
                 quads = part.astype(np.uint8).view(np.uint32).reshape(-1, GROUP, shape[1])
                 codes[start // GROUP :][: len(quads)].view(np.uint32)[..., 0] = quads.swapaxes(1, 2)
-        return cls(codes, scales, squares, centre.astype(float), count)
+        return cls(codes, scales, squares, centre.astype(float), count)._kept_on(gpu)
+
+    def on(self, device: str | None) -> "Codes":
+        """The same codes, to be scanned on this device. Scores are the same to the bit."""
+        return self._kept_on(choose_gpu(device))
+
+    def _kept_on(self, gpu: "Gpu | None") -> "Codes":
+        if not gpu:
+            return replace(self, resident=None)
+        from salfast.kernels.gpu.vectors import ResidentCodes
+
+        return replace(self, resident=ResidentCodes(gpu, self.codes, self.scales, self.squares))
 
     def dot(self, weights: Floats, *, threads: int | None = None) -> NDArray[np.float32]:
-        """About (vectors - centre) @ weights."""
-        return self._scan(weights[None], 1, np.zeros(1), np.ones(1), None, threads)
+        """About (vectors - centre) @ weights. With weights on the GPU, the scores stay there."""
+        gpu = self._gpu(weights)
+        return self._scan(gpu, to_host(weights)[None], 1, np.zeros(1), np.ones(1), None, threads)
 
     def kernel_sum(
         self, points: Floats, weights: Floats, gamma: float, *, threads: int | None = None
     ) -> NDArray[np.float32]:
         """About the sum over `points` of weight × exp(-gamma × squared distance)."""
-        points, rate = points - self.centre, gamma / math.log(2)
+        gpu = self._gpu(points, weights)
+        points, rate = to_host(points) - self.centre, gamma / math.log(2)
         offsets = -rate * np.einsum("ij,ij->i", points, points)
-        return self._scan(
-            points, 2 * rate, offsets, weights, np.float32(-rate) * self.squares, threads
-        )
+        return self._scan(gpu, points, 2 * rate, offsets, to_host(weights), -rate, threads)
+
+    def _gpu(self, *arguments: Floats) -> "Gpu | None":
+        return choose_gpu(self.resident.device if self.resident else "cpu", *arguments)
 
     def _scan(
         self,
+        gpu: "Gpu | None",
         queries: Floats,
         gain: float,
         offsets: Floats,
         weights: Floats,
-        exponents: Floats | None,
+        rate: float | None,
         threads: int | None,
     ) -> NDArray[np.float32]:
         steps = abs(queries).max(axis=1, initial=1e-30) / 63
         rounded = np.zeros((len(queries), 4 * self.codes.shape[1]), np.int8)
         rounded[:, : queries.shape[1]] = np.rint(queries / steps[:, None])
         terms = np.array([gain * steps, offsets, weights], np.float32)
-        own = np.zeros_like(self.scales) if exponents is None else exponents
+        if gpu and self.resident:
+            return self.resident.scan(gpu, self.count, rounded, terms, rate)
+        own = np.zeros_like(self.scales) if rate is None else np.float32(rate) * self.squares
         found = _core.scan_codes(
-            self.codes,
-            self.scales,
-            own,
-            rounded,
-            terms,
-            exponents is not None,
-            thread_count(threads),
+            self.codes, self.scales, own, rounded, terms, rate is not None, thread_count(threads)
         )
         return found[: self.count]
 

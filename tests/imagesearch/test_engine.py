@@ -7,7 +7,8 @@ from scipy.stats import spearmanr
 from sklearn.covariance import ledoit_wolf
 from sklearn.svm import SVC
 
-from salfast.errors import OptionError
+from salfast.cli import images, serving
+from salfast.errors import DeviceError, OptionError
 from salfast.imagesearch import Index, distances
 
 
@@ -110,3 +111,30 @@ def test_distances_are_scipys(metric):
     rows, found = Index.from_vectors(vectors).nearest(query, 20, metric, p=1.5)
     np.testing.assert_allclose(found, np.sort(right)[:20], rtol=1e-6)
     np.testing.assert_allclose(found, right[rows], rtol=1e-6)
+
+
+@pytest.mark.parametrize("resident", [False, True])
+def test_a_gpu_gives_the_same_rows_and_scores(cupy, monkeypatch, resident):
+    given = cupy.asarray if resident else np.asarray
+    there = Index.from_vectors(given(VECTORS), device=None if resident else "cuda")
+    asks = [
+        lambda index, put: index.rank(put(np.r_[0:400:20]), range(1, 20)),
+        lambda index, put: index.rank([0, 20], [1, 2], kernel="linear"),
+        lambda index, put: index.results(index.fit([3], examples=put(VECTORS[23:24])), 10),
+        lambda index, put: index.uncertain(index.fit([0, 20], [1, 2]), 10),
+        lambda index, put: index.nearest(put(VECTORS[5])),
+        lambda index, put: index.nearest(put(VECTORS[5]), metric="cosine"),
+    ]
+    right = [ask(INDEX, np.asarray) for ask in asks]
+    monkeypatch.delattr("salfast._core.scan_codes")
+    np.testing.assert_equal([ask(there, given) for ask in asks], right)
+    with pytest.raises(DeviceError, match="is on a GPU"):
+        Index.from_vectors(cupy.asarray(VECTORS), device="cpu")
+
+
+def test_the_page_is_served_from_a_gpu(cupy, monkeypatch, collection):
+    right, served = collection.index.rank([0], [30]), []
+    monkeypatch.delattr("salfast._core.scan_codes")
+    monkeypatch.setattr(serving, "serve", lambda *given: served.append(given[2].args[0]))
+    images.app(["serve", str(collection.folder.path), "--device", "cuda"], standalone_mode=False)
+    np.testing.assert_equal(served[0].index.rank([0], [30]), right)

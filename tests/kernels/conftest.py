@@ -4,13 +4,17 @@ import pytest
 
 from salfast.kernels import device, runtime
 
-ALSO_ON_GPU = {"test_distances", "test_fm", "test_pixels"}
+ALSO_ON_GPU = {"test_distances", "test_fm", "test_pixels", "test_regions", "test_vectors"}
 CPU_ONLY = {
     "test_a_cost_function_of_ones_own",
     "test_a_step_of_descent_follows_the_numerical_gradient",
     "test_identical_sequences_are_computed_once",
     "test_path",
+    "test_resize_area",
     "test_sweeps_reach_a_minimum_of_the_penalised_loss",
+    "test_the_best_are_exact_however_rough_the_scan",
+    "test_the_cores_scan_refuses_bad_arguments",
+    "test_the_scan_is_exact_on_its_integers",
 }
 SLOW_TO_EMULATE = {
     "test_every_colour_lands_in_its_exact_bin",

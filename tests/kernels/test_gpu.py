@@ -9,7 +9,8 @@ import pytest
 
 from salfast import kernels
 from salfast.errors import DeviceError
-from salfast.kernels import selfcheck
+from salfast.kernels import regions, selfcheck
+from salfast.kernels.vectors import Codes
 
 import emulated
 import naive
@@ -32,6 +33,8 @@ CALLS = {
     "changed": (kernels.changed_pixels, [FRAMES, 250], {"limited_range": False}),
     "colours": (kernels.hsv_histogram, [RGB], {}),
     "texture": (kernels.cooccurrence, [FRAMES[:9], 8, (-1, 2)], {}),
+    "cells": (regions.cell_differences, [*FRAMES[:2], np.r_[1, 1, 38, 40], range(0, 48, 9)], {}),
+    "motion": (regions.block_motion, [*FRAMES[:2], 5], {}),
     "dtw": (kernels.dtw_matrix, [SERIES], {"dtype": "float32"}),
     "dtw of points": (kernels.dtw_matrix, [SERIES.reshape(40, 6, 3)], {"condensed": True}),
     "dtw of two sets": (kernels.dtw_matrix, [PATHS, PATHS[:7], ASKEW, 2], {}),
@@ -172,7 +175,8 @@ def test_nothing_is_copied_or_waited_for(on_host):
     on_host.log.clear()
     kernels.frame_difference(frames[::-1, 3:, ::2])
     kernels.cooccurrence(frames)
-    assert [what for what, _ in on_host.log] == ["compare", "cooccurrence"]
+    regions.block_motion(frames[0].T, frames[1, ::-1].T, 2)
+    assert [what for what, _ in on_host.log] == ["compare", "cooccurrence", "block_motion"]
     out = emulated.empty((40, 40), np.float64)
     assert kernels.dtw_matrix(series, out=out) is out
     assert [size for what, size in on_host.log if what == "down"] == [16]  # the extreme values
@@ -196,6 +200,8 @@ def test_more_than_fits_is_tiled_or_refused_and_the_next_call_works(cupy):
     try:
         for too_large in (
             lambda: kernels.dtw_matrix(resident),
+            lambda: regions.block_motion(*frames.reshape(2, -1, 48), device="cuda"),
+            lambda: Codes.of(frames.reshape(-1, 48), device="cuda"),
             lambda: kernels.frame_difference(frames.reshape(2, -1, 48), device="cuda"),
         ):
             with pytest.raises(MemoryError):
@@ -249,6 +255,59 @@ def test_the_best_of_more_columns_than_a_block_has_threads_squared(cupy):
     assert found.indices[0].tolist() == np.argsort(-items[:, 1], kind="stable")[:40].tolist()
 
 
+@pytest.mark.parametrize(("radius", "still"), [(0, 2), (7, -1), (24, 2), (64, 2)])
+def test_motion_has_the_cpus_bits_with_ties_still_blocks_and_views(cupy, radius, still):
+    y, x = np.mgrid[:150, :147]
+    before = np.uint8(128 + 60 * np.sin(x / 9) + 60 * np.sin(y / 7))
+    before[:, 100:] = 255 * (x[:, 100:] % 2)  # stripes match equally to the left and right
+    after = before.copy()
+    after[64:80] = np.roll(before, (-radius, 1), (0, 1))[64:80]
+    after[:16, :16], after[128:, 128:] = 0, 255
+    for view in (np.s_[:, :], np.s_[::-1, 3::2]):
+        found = regions.block_motion(
+            *(cupy.asarray(a)[view] for a in (before, after)), radius, still
+        )
+        right = regions.block_motion(before[view], after[view], radius, still)
+        assert found.get().tobytes() == right.tobytes()
+
+
+def test_cells_of_many_pieces_in_views(cupy):
+    a, b = np.random.default_rng(4).integers(0, 256, (2, 700, 70), np.uint8)
+    bounds = [0, 1, 1, 69], [5, 5, 133, 134, 700, 700]
+    found = regions.cell_differences(cupy.asarray(a).T, cupy.asarray(b)[::-1].T, *bounds)
+    np.testing.assert_array_equal(found.get(), regions.cell_differences(a.T, b[::-1].T, *bounds))
+
+
+@pytest.mark.parametrize("queries", [0, 1, 4, 5, 16, 17, 32, 33, 70])
+def test_scans_of_codes_have_the_cpus_bits(cupy, small_tiles, queries):
+    rng = np.random.default_rng(queries)
+    vectors, weights = rng.normal(size=(333, 37)), rng.normal(size=queries)
+    host = Codes.of(vectors)
+    with cupy.cuda.Stream(non_blocking=True):
+        codes = Codes.of(cupy.asarray(vectors))
+    for gamma in (0.02, 9):
+        right = host.kernel_sum(vectors[:queries], weights, gamma)
+        np.testing.assert_array_equal(
+            codes.kernel_sum(vectors[:queries], weights, gamma), right, strict=True
+        )
+    with cupy.cuda.Stream(non_blocking=True):
+        found = codes.dot(cupy.asarray(vectors[0])).get()
+    np.testing.assert_array_equal(found, host.dot(vectors[0]), strict=True)
+
+
+def test_codes_go_over_once_and_to_the_gpu_that_is_named(on_host):
+    codes = Codes.of(X, device="cuda:1")
+    on_host.log.clear()
+    codes.dot(X[0])
+    assert [what for what, _ in on_host.log].count("scan_codes") == 1
+    assert sum(size for what, size in on_host.log if what == "up") < codes.codes.nbytes / 8
+    with pytest.raises(DeviceError, match="cuda:0 and cuda:1"):
+        codes.dot(emulated.asarray(X[0]))
+    on_host.log.clear()
+    codes.on("cpu").dot(X[0])
+    assert not on_host.log
+
+
 def sparse(cupy, starts, indices, values):
     parts = dict(zip(("indptr", "indices", "data"), (starts, indices, values), strict=True))
     X = SimpleNamespace(**{k: cupy.asarray(np.array(v)) for k, v in parts.items()})
@@ -281,6 +340,13 @@ def test_bad_arrays_on_the_gpu_get_the_cpus_message(cupy):
         (kernels.frame_difference, [SERIES]),
         (kernels.compare_frames, [FRAMES[0], FRAMES[1, 1:]]),
         (kernels.fm_score, [X[0], *MODEL]),
+        (regions.block_motion, [FRAMES[0], FRAMES[1, 1:]]),
+        (regions.block_motion, [FRAMES, FRAMES]),
+        (regions.block_motion, [*FRAMES[:2], 65]),
+        (regions.cell_differences, [SERIES, SERIES, [0, 1], [0, 1]]),
+        (regions.cell_differences, [*FRAMES[:2], [0, 41], [0, 1]]),
+        (regions.cell_differences, [*FRAMES[:2], [0, 1], np.array([2, 1])]),
+        (Codes.of, [holed]),
     ]:
         with pytest.raises((TypeError, ValueError)) as on_cpu:
             function(*arguments)

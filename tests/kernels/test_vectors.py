@@ -70,7 +70,7 @@ def test_bad_vectors(vectors):
         Codes.of(vectors)
 
 
-def test_bad_arguments():
+def test_the_cores_scan_refuses_bad_arguments():
     codes = Codes.of(np.eye(5))
     good = [
         codes.codes,

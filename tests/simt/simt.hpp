@@ -80,6 +80,15 @@ inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
 
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
+  return (uint64_t{high} << 32 | low) >> by % 32;
+}
+
+inline int __dp4a(int a, int b, int sum) {
+  for (int at = 0; at < 32; at += 8) sum += int8_t(a >> at) * int8_t(b >> at);
+  return sum;
+}
+
 inline long long __double_as_longlong(double value) {
   long long bits;
   std::memcpy(&bits, &value, sizeof bits);

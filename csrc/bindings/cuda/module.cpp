@@ -1,6 +1,7 @@
 // salfast._cuda. Each function queues kernels on a stream and returns. csrc/cuda/jobs.hpp describes
 // the arrays, and salfast/_cuda.pyi the arguments.
 #include <array>
+#include <optional>
 
 #include "bindings/cuda/array.hpp"
 
@@ -62,6 +63,29 @@ void nv12_to_rgb(Where where, Handle luma, Handle chroma, std::array<int, 6> m, 
           "the planes of one frame");
   queue(where, Nv12ToRgb{y, uv, YuvMatrix{m[0], m[1], m[2], m[3], m[4], m[5]},
                          Array(rgb).dense<uint8_t>("u1", 3 * y.height * y.width)});
+}
+
+std::array<Stack, 2> two_pictures(Handle before, Handle after) {
+  const Array a(before), b(after);
+  require(a.shape == b.shape && a.stack().count == 1, "two pictures of one size");
+  return {a.stack(), b.stack()};
+}
+
+void cell_differences(Where where, Handle before, Handle after, Handle rows, Handle columns,
+                      Handle sums) {
+  const auto [a, b] = two_pictures(before, after);
+  const Array down(rows), across(columns), cells(sums);
+  require(cells.shape.size() == 2, "a matrix of sums");
+  queue(where, CellDifferences{a, b, down.dense<Piece>("i8", 0), across.dense<Piece>("i8", 0),
+                               down.size / 3, across.size / 3, cells.shape[1],
+                               cells.dense<unsigned long long>("i8", 0)});
+}
+
+void block_motion(Where where, Handle before, Handle after, int radius, float still, Handle found) {
+  const auto [a, b] = two_pictures(before, after);
+  require(0 <= radius && radius <= kMostRadius, "a smaller radius");
+  const int64_t blocks = (a.height / kBlock) * (a.width / kBlock);
+  queue(where, BlockMotion{a, b, radius, still, Array(found).dense<float>("f4", 4 * blocks)});
 }
 
 Set set_of(Handle set, const char* type) {
@@ -176,6 +200,25 @@ void fm_score(Where where, const py::tuple& parts, int64_t first, double bias, H
   queue(where, job);
 }
 
+void scan_codes(Where where, Handle codes, Handle scales, Handle squares, Handle queries,
+                Handle terms, std::optional<float> rate, Handle scores) {
+  const Array all(codes), given(queries), numbers(terms), found(scores);
+  require(all.shape.size() == 4, "groups of codes");
+  ScanCodes job{};
+  job.vectors = found.size, job.count = numbers.size / 3, job.quads = all.shape[1];
+  const int64_t groups = (job.vectors + kGroup - 1) / kGroup;
+  const int64_t padded = (job.count + kQueriesAtOnce - 1) / kQueriesAtOnce * kQueriesAtOnce;
+  require(given.shape == std::vector<int64_t>{job.quads, padded}, "padded queries");
+  job.codes = all.dense<unsigned>("u1", groups * job.quads * kGroup * 4);
+  job.scales = Array(scales).dense<float>("f4", job.vectors);
+  job.squares = Array(squares).dense<float>("f4", job.vectors);
+  job.queries = given.dense<FourQueries>("i4", 0);
+  const float* rows = numbers.dense<float>("f4", 0);
+  job.terms = {rows, rows + job.count, rows + 2 * job.count, rate.has_value()};
+  job.rate = rate.value_or(0), job.scores = found.dense<float>("f4", 0);
+  queue(where, job);
+}
+
 }  // namespace
 }  // namespace salfast::cuda
 
@@ -185,15 +228,20 @@ PYBIND11_MODULE(_cuda, module) {
   module.attr("BUILD") = SALFAST_CUDA_BUILD;
   module.attr("WARP") = kWarp;
   module.attr("STRIP") = kStrip;
+  module.attr("BLOCK") = salfast::kBlock;
+  module.attr("QUERIES_AT_ONCE") = kQueriesAtOnce;
   module.def("state_size", [](int64_t down, int64_t across) { return state_size(down, across); });
   module.def("compare", compare);
   module.def("hsv_histogram", hsv_histogram);
   module.def("cooccurrence", cooccurrence);
   module.def("nv12_to_rgb", nv12_to_rgb);
+  module.def("cell_differences", cell_differences);
+  module.def("block_motion", block_motion);
   module.def("lay_out", lay_out);
   module.def("align", align);
   module.def("make_steps", make_steps);
   module.def("delta", delta);
   module.def("select", select_best);
   module.def("fm_score", fm_score);
+  module.def("scan_codes", scan_codes);
 }

@@ -46,6 +46,7 @@ class Gpu:
             names = " and ".join(sorted(f"cuda:{ordinal}" for ordinal in ordinals))
             raise DeviceError(f"expected the device and the arguments on one GPU, got {names}")
         self.ordinal = int(ordinals.pop() or 0)
+        self.name = f"cuda:{self.ordinal}"
         self._library, self._address = "cupy", None
         if resident and _library_of(resident[0]) == "torch":
             self._library = "torch"
