@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -20,19 +21,21 @@ from salfast import batch, kernels
 from salfast.batch import cluster, planning
 from salfast.batch.inputs import parse_shard
 from salfast.batch.job import Ending
-from salfast.batch.journal import Journal
+from salfast.batch.journal import Journal, journals
 from salfast.batch.processing import cores_for, process
 from salfast.errors import InputError, OptionError, OutputError
 from salfast.io import results, tables
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
+from salfast.io.times import seconds_of
 from salfast.kernels.outputs import mapped_file
 
 MEASURES = "dtw", "hausdorff", "edit", "delta"
 #: A block has at most this many rows and columns, and about this many cells of dynamic programme.
 BLOCK, _BLOCK_WORK = 4096, 2e11
 _PLAN = "matrix.json"
-_SEQUENCE = ["sequence", "session", "id", "series"]
+_SEQUENCE = ["sequence", "session", "series"]
+_ORDER = r"(?i)^(t|step|order|date|datetime|timestamp|time)(\W.*|_m?s)?$"
 _PAGE, _DWELL = ["page", "state", "value"], ["dwell", "duration", "seconds"]
 
 
@@ -95,9 +98,16 @@ def distance_matrix(
         pages, cost = _read_cost(cost, encoding)
     if isinstance(sequences, str | os.PathLike):
         names, sequences, dwells = _read_sequences(sequences, pages, measure == "delta", encoding)
+    for name, value, user in (("window", window, "dtw"), ("indel", indel, "edit")):
+        if value is not None and measure != user:
+            raise OptionError(f"{name}: only {user} has one")
+    if measure in ("edit", "delta") and isinstance(cost, str | None):
+        raise OptionError(f"cost: {measure} needs a square table")
     given = {"window": window, "indel": indel, "cost": cost if isinstance(cost, str) else None}
-    options = {k: v for k, v in given.items() if v is not None} | {"dtype": np.dtype(dtype).name}
     try:
+        options = {k: v for k, v in given.items() if v is not None} | {
+            "dtype": np.dtype(dtype).name
+        }
         arrays = _packed(sequences, dwells, None if isinstance(cost, str | None) else cost)
         _distances(arrays, measure, options, range(len(sequences)), range(1), None, None)
     except (TypeError, ValueError) as error:
@@ -111,6 +121,7 @@ def distance_matrix(
         return outcome
 
     folder = ResultFolder.create(out, "distances")
+    folder.claim(["matrix.npy", "sequences.csv", _PLAN])
     matrix = _Matrix(folder, digest.hexdigest()[:32], measure, options, device)
     shares = planning.balanced(blocks, shards)
     mine = shares[index] if index < len(shares) else []
@@ -119,6 +130,7 @@ def distance_matrix(
     outcome.skipped = sorted({block.name for block in mine} - {block.name for block in pending})
     if pending:
         _note(matrix, len(blocks), assembled=False)
+        (folder.path / "matrix.npy").unlink(missing_ok=True)  # that of other sequences
         if not (folder.path / matrix.path("sequences.npz")).exists():
             np.savez(content := BytesIO(), **arrays)  # type: ignore[arg-type]
             with folder.replacing(matrix.path("sequences.npz")) as draft:
@@ -145,8 +157,18 @@ def distance_matrix(
 def counts(folder: ResultFolder) -> tuple[int, int, dict[str, str]]:
     """For `status`: the blocks that are done, all blocks, and failures."""
     plan = _plan(folder)
-    found = len(list(folder.path.glob(f"blocks/{plan.get('key')}/*.npy")))
-    return plan["blocks"] if plan.get("assembled") else found, plan.get("blocks", 0), {}
+    found = {path.name for path in folder.path.glob(f"blocks/{plan.get('key')}/*.npy")}
+    failed = {
+        name: cause
+        for job in journals(folder)
+        for name, cause in job["failed"].items()
+        if f"{name.removeprefix('block ')}.npy" not in found
+    }
+    return (
+        (plan["blocks"], plan["blocks"], {})
+        if plan.get("assembled")
+        else (len(found), plan.get("blocks", 0), failed)
+    )
 
 
 def _packed(
@@ -161,7 +183,11 @@ def _packed(
         if [len(times) for times in dwells] != lengths:
             raise ValueError("dwells: expected one for each point")
         arrays["dwells"] = np.concatenate(dwells, dtype=float)
-    return arrays if table is None else arrays | {"cost": np.asarray(table, float)}
+    if table is not None:
+        arrays["cost"] = np.asarray(table, float)
+        if not np.array_equal(arrays["cost"], arrays["cost"].T):
+            raise ValueError("cost: expected a symmetric table, since each pair is computed once")
+    return arrays
 
 
 def _distances(
@@ -187,8 +213,8 @@ def _distances(
         return np.asarray(
             getattr(kernels, f"{measure}_matrix")(part("points", rows), others, **more)
         )
-    if "dwells" not in arrays or "cost" not in arrays:
-        raise ValueError("delta needs dwells and a table as its cost")
+    if "dwells" not in arrays:
+        raise ValueError("delta needs dwells")
     more |= {"other_paths": others, "other_dwells": others and part("dwells", columns)}
     return kernels.delta_matrix(part("points", rows), part("dwells", rows), **more)
 
@@ -320,54 +346,48 @@ def _estimate(
 
 
 def _read_cost(path: AnyPath, encoding: str | None) -> tuple[list[str], NDArray[np.float64]]:
-    """A square table, with the pages in its first column and in that order as its headings."""
+    """A square table, with the pages in its first column and as its headings."""
     table = tables.read_table(path, _PAGE, "cost", encoding)
-    first, *rest = table.rows.columns
-    pages, costs = (
-        table.filled(first).to_list(),
-        np.transpose([table.floats(name) for name in rest]),
-    )
-    if pages != rest or not np.isfinite(costs).all():
-        raise InputError(
-            path, "expected a square table of numbers, with the same pages down and across"
-        )
-    return pages, costs
+    first, *rest = (column for column in table.rows.columns if table.rows[column].count())
+    pages, across = table.filled(first).to_list(), {name.casefold(): name for name in rest}
+    if sorted(across) != sorted(page.casefold() for page in pages):
+        raise InputError(path, "expected a square table, with the same pages down and across")
+    return pages, np.transpose([_numbers(table, across[page.casefold()]) for page in pages])
+
+
+def _numbers(table: tables.Table, column: str) -> NDArray[np.float64]:
+    if (values := table.floats(column)).has_nulls():
+        raise table.error_at(values.is_null(), column, "is not a number")
+    return values.to_numpy()
 
 
 def _read_sequences(
     path: AnyPath, pages: list[str] | None, timed: bool, encoding: str | None
 ) -> tuple[list[str], list[Any], list[Any] | None]:
     table = tables.read_table(path, [*_SEQUENCE, *_PAGE, *_DWELL], "sequences", encoding)
-    key = table.require("sequence", _SEQUENCE)
-
-    def numbers(column: str) -> NDArray[np.float64]:
-        if (values := table.floats(column)).has_nulls():
-            raise table.error_at(values.is_null(), column, "is not a number")
-        return values.to_numpy()
-
+    if len(keys := table.candidates(_SEQUENCE)) > 1:
+        raise table.error(f"either {keys[0]!r} or {keys[1]!r} could name the sequences: rename one")
+    key = table.require("sequence", [*_SEQUENCE, "id"])
+    order = next((column for column in table.rows.columns if re.search(_ORDER, column)), None)
     if pages is None:
-        columns = table.candidates(["value"]) or [
-            c
-            for c in table.rows.columns
-            if c != key and tables.plain(c) not in ("time", "step", "column1")
-        ]
-        points = np.transpose([numbers(column) for column in columns])
+        if not (columns := table.value_columns([key, order])):
+            raise table.error(f"it has no column of numbers besides {table.listing}")
+        points = np.transpose([_numbers(table, column) for column in columns])
     else:
-        column = table.require("page", _PAGE)
-        if (unknown := ~table.filled(column).is_in(pages)).any():
-            raise table.error_at(unknown, column, "is not in the cost table")
-        points = table.text(column).replace_strict(pages, range(len(pages))).to_numpy()
-    groups = (
-        table.filled(key)
-        .to_frame("name")
-        .with_row_index()
-        .group_by("name", maintain_order=True)
-        .agg("index")
-    )
+        columns = [table.require("page", _PAGE)]
+        if (unknown := ~table.filled(columns[0]).is_in(pages)).any():
+            raise table.error_at(unknown, columns[0], "is not in the cost table")
+        points = table.text(columns[0]).replace_strict(pages, range(len(pages))).to_numpy()
+    rows = table.filled(key).to_frame("name").with_row_index()
+    if order:
+        table.filled(order)
+        rows = rows.with_columns(when=seconds_of(table, order))
+    index = pl.col("index").sort_by("when", maintain_order=True) if order else pl.col("index")
+    groups = rows.group_by("name", maintain_order=True).agg(index)
     members = [rows.to_numpy() for rows in groups["index"]]
-    dwells = numbers(table.require("dwell", _DWELL)) if timed else None
+    dwells = _numbers(table, table.require("dwell", _DWELL)) if timed else None
     return (
         groups["name"].to_list(),
-        [points[rows] for rows in members],
-        None if dwells is None else [dwells[rows] for rows in members],
+        [points[m] for m in members],
+        None if dwells is None else [dwells[m] for m in members],
     )

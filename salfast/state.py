@@ -43,6 +43,7 @@ def status(folder: AnyPath) -> Status:
         from salfast.imagesearch.indexing import counts
 
         unit, (done, total, failed) = "images", counts(store)
+        mixed = _mixed(store, Counter(job["settings"] for job in jobs[-1:]), jobs)
     elif store.analysis == "distances":
         from salfast import matrices
 
@@ -56,6 +57,8 @@ def status(folder: AnyPath) -> Status:
         failed |= {path: entry.error for path, entry in waiting.items() if entry.error}
         running = [path for path in running if path in waiting and path not in failed]
         unit, done, total = "inputs", len(entries) - len(waiting), len(entries)
+        # A shard that has not started has entered nothing.
+        total = max(total, jobs[-1].get("planned", 0) if jobs else 0)
         settings = Counter(
             e.settings.partition(":")[0] for e in entries.values() if e.key in committed
         )

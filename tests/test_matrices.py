@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from salfast import kernels, matrices
-from salfast.errors import InputError, OptionError
+from salfast.errors import InputError, OptionError, OutputError
 from salfast.matrices import distance_matrix
 from salfast.state import status
 
@@ -47,6 +47,21 @@ def test_shards_resume_and_an_executor(out):
     assert distance_matrix(PATHS, out / "no", dry_run=True).estimate.core_hours > 0
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sequence,time,x\na,2,5\na,1,0\nb,1,0\nb,2,8",
+        "id,Sequence,Time (s),x,\n1,a,1000,0,\n2,a,2000,5,\n3,b,0,0,\n4,b,9,8,",
+        "sequence,value,y\na,1,0\na,1,5\nb,1,0\nb,1,8",
+    ],
+)
+def test_which_columns_are_points(tmp_path, out, text):
+    (tmp_path / "sequences.csv").write_text(text)
+    assert np.load(distance_matrix(tmp_path / "sequences.csv", out).report)[0, 1] == 3
+    with pytest.raises(OutputError, match="would be overwritten"):
+        distance_matrix(tmp_path / "sequences.csv", tmp_path)
+
+
 def test_tables(tmp_path, out):
     (cost := tmp_path / "cost.csv").write_text(";Intro;Quiz\nIntro;0;1,5\nQuiz;1,5;0\n")
     (table := tmp_path / "s.csv").write_text(
@@ -56,6 +71,13 @@ def test_tables(tmp_path, out):
     assert pl.read_csv(out / "sequences.csv")["sequence"].to_list() == ["'=b", "a"]
     with pytest.raises(InputError, match="row 2: 'Intro' in 'Page' is not a number"):
         distance_matrix(table, out)
-    for options in ({"measure": "other"}, {"measure": "delta"}, {"window": -1}, {"indel": 1}):
+    for options in (
+        {"measure": "other"},
+        {"measure": "delta"},
+        {"window": -1},
+        {"indel": 1},
+        {"dtype": "foo"},
+        {"cost": np.tri(5)},
+    ):
         with pytest.raises(OptionError):
             distance_matrix(PATHS, out, **options)

@@ -59,6 +59,10 @@ class Analysis:
     pieces: Pieces | None = None
     exports: Collection[str] = ()
     """The files besides the report that a finished run leaves at the top of the folder."""
+    sums_up: bool = False
+    """Whether inputs' results are added together, so that a renamed input must not count twice."""
+    planned: int = 0
+    """The inputs of all shards, once `run` has found them."""
 
     def settings(self, item: Input) -> str:
         if item.particulars is None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -38,6 +39,12 @@ class Endings:
             raise InputError(source, f"{name!r} could be {both}: add its folder")
         return matches[0] if matches else None
 
+    def find_moved(self, name: str, source: str, by_name: bool = False) -> str | None:
+        """`find` for a path from another machine. Its last folder must agree, unless `by_name`."""
+        parts = re.split(r"[/\\]", name)
+        tried = range(len(parts) if by_name else max(len(parts) - 1, 1))
+        return next(filter(None, (self.find("/".join(parts[n:]), source) for n in tried)), None)
+
 
 class Manifest(Generic[Row]):
     def __init__(
@@ -60,8 +67,22 @@ class Manifest(Generic[Row]):
         if table := self._table:
             recording = table.require("recording", RECORDING)
             rows = table.filled(recording).to_frame("recording")
+            known = {
+                recording,
+                *table.candidates(n for usual in self._columns.values() for n in usual),
+            }
             for role, usual in self._columns.items():
-                if column := table.find(role, usual):
+                column = table.find(role, usual)
+                like = [
+                    c
+                    for c in table.rows.columns
+                    if c not in known and re.search(rf"(?i)(?<![a-z]){role}(?![a-z])", c)
+                ]
+                if like and not column:
+                    raise table.error(
+                        f"is {like[0]!r} the {role}? Call it {role!r}, or something else"
+                    )
+                if column:
                     rows = rows.with_columns(
                         readers.get(role, Table.text)(table, column).alias(role)
                     )

@@ -115,6 +115,15 @@ def pending(
             for path, e in catalogue.items()
             if e.key not in committed and path not in listed and not os.path.lexists(path)
         ]
+        if analysis.sums_up:
+            stamps = {(item.size, item.mtime_ns) for item in items}
+            gone += [
+                path
+                for path, e in catalogue.items()
+                if (e.size, e.mtime_ns) in stamps
+                and path not in listed
+                and not os.path.lexists(path)
+            ]
         changed = [
             e for e in entries + unread if e is not (known := catalogue.get(e.path)) and e != known
         ]

@@ -68,7 +68,9 @@ def run(
         )
         return outcome
     folder = ResultFolder.create(out, analysis.name)
+    folder.claim(analysis.exports)
     entries = planning.pending(analysis, folder, mine, outcome)
+    analysis = replace(analysis, planned=len(items))
     if shards == 1:
         waiting = [item for item in items if item.path in entries]
         units = planning.units_of(
@@ -132,7 +134,9 @@ def _work(
 
     failed: dict[str, Entry] = {}
     settings = analysis.settings(units[0].item).partition(":")[0]
-    with Journal(folder, settings=settings, versions=analysis.versions) as journal:
+    with Journal(
+        folder, settings=settings, versions=analysis.versions, planned=analysis.planned
+    ) as journal:
         try:
             carry(list(filter(is_due, units)), progress)
             split = {unit.item.path: unit for unit in units if unit.piece is not None}

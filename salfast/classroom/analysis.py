@@ -30,7 +30,7 @@ MEASURING, GROUPING = 1, 1
 TABLES = "recordings", "clips", "micro_clips", "teacher", "turns"
 _MODELS = {"teacher": ("person-detector", "pose"), "speech": ("speaker-turns",)}
 _COLUMNS = {
-    "course": ["course", "class", "kurs"],
+    "course": ["course", "course name", "class", "kurs"],
     "camera": ["camera"],
     "teacher_time": ["teacher time"],
     "teacher_x": ["teacher x"],

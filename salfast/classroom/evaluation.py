@@ -120,8 +120,12 @@ def evaluate(
         for name, schema in _SCHEMAS.items()
     }
     for name, table in tables.items():
+        rest = results.read_total(coding.collection.folder, name)
+        others = [] if rest is None else [rest.filter(pl.col("concept") != concept)]
         results.write_total(
-            coding.collection.folder, name, table.with_columns(concept=pl.lit(concept))
+            coding.collection.folder,
+            name,
+            pl.concat([*others, table.with_columns(concept=pl.lit(concept))]),
         )
     found = Evaluation(concept, splits, **tables, notes=notes, report=None)
     found.report = write_report(coding.collection.folder, found)

@@ -26,7 +26,7 @@ _COLUMNS = {
     "recording": RECORDING,
     "coder": ["coder", "rater", "annotator"],
     "concept": ["concept", "dimension"],
-    "label": ["label", "value", "useful"],
+    "label": ["label", "value", "rating", "answer"],
     "start": ["start", "begin", "begin time", "from", "start ms"],
     "end": ["end", "end time", "to", "end ms"],
 }
@@ -120,11 +120,15 @@ def import_labels(
     *,
     coder: str | None = None,
     concept: str = "useful",
+    replace: bool = False,
+    by_name: bool = False,
     encoding: str | None = None,
 ) -> Imported:
     """Reads tables, ELAN files and folders of those. If any row is wrong, nothing is imported.
 
     `coder` and `concept` are for rows that name none. A row without a label only adds a clip.
+    A label may contradict a stored one only with `replace`, and with `by_name` a recording's
+    folder need not agree with the lesson's.
     """
     named = [Path(sources)] if isinstance(sources, str | Path) else map(Path, sources)  # type: ignore[arg-type]
     files = [
@@ -134,12 +138,15 @@ def import_labels(
     ]
     other_tiers: set[str] = set()
     with Coding(folder) as coding:
-        finder = _Finder(coding)
+        finder = _Finder(coding, by_name)
+        before = {label[:3]: label.value for label in coding.store.current()}
         spans, labels = list[Span](), dict[tuple[str, str, Span], bool]()
         for file in files:
             is_elan = file.suffix.lower() == ".eaf"
             for row in (
-                _elan_rows(file, concept, other_tiers) if is_elan else _table_rows(file, encoding)
+                _elan_rows(file, concept, other_tiers)
+                if is_elan
+                else _table_rows(file, concept, encoding)
             ):
                 try:
                     spans.append(span := finder.span(row, str(file)))
@@ -155,13 +162,17 @@ def import_labels(
                         value = _VALUES.get(row.label.lower().replace(" ", ""))
                         if value is None:
                             raise OptionError(f"expected yes or no, got {row.label!r:.60}")
+                        if before.get(key, value) != value and not replace:
+                            raise OptionError(
+                                "the opposite label is stored, perhaps a newer one: --replace "
+                                "overrides it"
+                            )
                         if labels.setdefault(key, value) != value:
                             raise OptionError(
                                 "this coder has the opposite label for this clip above"
                             )
                 except OptionError as error:
                     raise InputError(file, f"{row.place}: {error}") from None
-        before = {label[:3]: label.value for label in coding.store.current()}
         new = {key: value for key, value in labels.items() if before.get(key) != value}
         clips = set(spans).difference(coding.collection.spans)
         coding.store.add((Label(*key, value, "import") for key, value in new.items()), clips)
@@ -169,22 +180,22 @@ def import_labels(
 
 
 class _Finder:
-    def __init__(self, coding: Coding) -> None:
-        self._lessons = coding.collection.lessons
+    def __init__(self, coding: Coding, by_name: bool) -> None:
+        self._lessons, self._by_name = coding.collection.lessons, by_name
         self._ids = {lesson.path: id for id, lesson in self._lessons.items()}
         self._endings, self._spans = Endings(self._ids), defaultdict(list)
         for span in coding.collection.spans:
             self._spans[span.lesson].append(span)
 
     def span(self, row: _Row, file: str) -> Span:
-        id = row.lesson if row.lesson in self._lessons else None
-        parts = re.split(r"[/\\]", row.recording or row.lesson or "")
-        for start in range(len(parts) if id is None else 0):  # it may have lain elsewhere
-            if path := self._endings.find("/".join(parts[start:]), file):
-                id = self._ids[path]
-                break
-        if id is None:
-            raise OptionError(f"{row.recording or row.lesson!r} is not among the lessons")
+        id, name = row.lesson, row.recording or row.lesson or ""
+        if not re.fullmatch(r"L[0-9a-f]{15}", id or ""):  # then it is a name, and no fingerprint
+            id = self._ids.get(self._endings.find_moved(name, file, self._by_name) or "")
+        if id not in self._lessons:
+            moved = id is None and self._endings.find_moved(name, file, True)
+            raise OptionError(
+                f"{name!r} is not among the lessons{'; --by-name ignores its folder' * bool(moved)}"
+            )
         length = self._lessons[id].duration
         if (
             row.start is None
@@ -207,14 +218,16 @@ class _Finder:
         )
 
 
-def _table_rows(path: Path, encoding: str | None) -> Iterator[_Row]:
+def _table_rows(path: Path, concept: str, encoding: str | None) -> Iterator[_Row]:
     table = tables.read_table(
         path, [name for usual in _COLUMNS.values() for name in usual], "labels", encoding
     )
     if not table.find("lesson", _COLUMNS["lesson"]):
         table.require("recording", RECORDING)
-    cells = []
-    for role, usual in _COLUMNS.items():
+    cells, columns = [], _COLUMNS | {"label": [concept, f"is {concept}", *_COLUMNS["label"]]}
+    if table.find("coder", columns["coder"]) and not table.candidates(columns["label"]):
+        table.require("label", _COLUMNS["label"])
+    for role, usual in columns.items():
         if role in ("start", "end"):
             cells.append(seconds_of(table, table.require(role, usual)))
         elif column := table.find(role, usual):  # an export guards against formulas with a quote
@@ -226,26 +239,31 @@ def _table_rows(path: Path, encoding: str | None) -> Iterator[_Row]:
 
 
 def _elan_rows(path: Path, concept: str, other_tiers: set[str]) -> Iterator[_Row]:
-    """Tiers named "clips", "CONCEPT@CODER" or as `concept` count."""
+    """The tiers "clips" and `concept`, and any "CONCEPT@CODER" that holds a yes or no."""
     document = elan.read_elan(path)
     source = document.properties.get(_LESSON), next(iter(document.media), path.stem)
+    judging = {item.tier for item in document.annotations if tables.plain(item.value) in _VALUES}
     for item in document.annotations:
-        tier = re.sub(r" #\d+$", "", item.tier)
-        suffix = f"@{item.annotator}"
+        tier, suffix = re.sub(r" #\d+$", "", item.tier), f"@{item.annotator}"
         named, _, who = (
             (tier.removesuffix(suffix), "", item.annotator)
             if tier.endswith(suffix)
             else tier.partition("@")
         )
-        if not who and tier.lower() not in (_CLIPS_TIER, concept.lower()):
+        if tier.lower() == _CLIPS_TIER:
+            named = concept
+        elif named.lower() != concept.lower() and not (who and item.tier in judging):
             other_tiers.add(tier)
             continue
-        place, label = (
-            f"tier {item.tier!r} at {item.start / 1000:g} s",
-            None if tier.lower() == _CLIPS_TIER else item.value,
-        )
+        place = f"tier {item.tier!r} at {item.start / 1000:g} s"
         yield _Row(
-            place, *source, who or item.annotator, named, label, item.start / 1000, item.end / 1000
+            place,
+            *source,
+            who or item.annotator,
+            named,
+            item.value,
+            item.start / 1000,
+            item.end / 1000,
         )
 
 

@@ -15,6 +15,7 @@ from PIL import Image, ImageDraw
 from salfast.batch import Job
 from salfast.classroom import columns, visual, voices
 from salfast.classroom.columns import MICRO_SECONDS
+from salfast.classroom.spacing import Spaced
 from salfast.classroom.tracking import Sight, Track, Tracker
 from salfast.errors import InputError
 from salfast.io.folder import Draft
@@ -24,7 +25,6 @@ from salfast.io.video import Frame
 from salfast.io.video.stretches import Stretch
 from salfast.nets.pose import ELBOWS, HIPS, KNEES, SHOULDERS, WRISTS, PersonDetector, Pose, PoseNet
 from salfast.nets.speech import SpeakerNet
-from salfast.report.spacing import Spaced
 
 _PREVIEW_WIDTH = 400
 _Preview = tuple[Image.Image, float, list[tuple[Track, Pose]]]

@@ -12,6 +12,7 @@ import numpy as np
 
 from salfast.classroom.collection import Span
 from salfast.errors import InputError
+from salfast.io.files import stat_input
 from salfast.io.streams import frames_from, read_sound
 from salfast.io.video.container import open_video
 from salfast.kernels.outputs import replacing
@@ -25,6 +26,7 @@ _KEPT = 40
 
 def media_type(path: str) -> str | None:
     """If browsers play the file as it is, on our clock, and can seek in it."""
+    stat_input(path)
     suffix = os.path.splitext(path)[1].lower()
     kind, videos, sounds = _PLAYED.get(suffix, (None, (), ()))
     with open_video(path, 1) as video:

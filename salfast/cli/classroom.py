@@ -142,6 +142,8 @@ def import_labels(
     ],
     coder: Annotated[str | None, option("NAME", "For rows that name none.")] = None,
     concept: Concept = "useful",
+    replace: Annotated[bool, typer.Option("--replace", help="Override stored labels.")] = False,
+    by_name: Annotated[bool, typer.Option("--by-name", help="Ignore recordings' folders.")] = False,
     encoding: batching.Encoding = None,
     as_json: batching.Json = False,
 ) -> None:

@@ -5,16 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from salfast.cli import batching
+from salfast.cli import batching, serving
 from salfast.cli.batching import option
-from salfast.cli.jumps import _FitByDefault
 from salfast.errors import OptionError, printable, writing
 
-app = typer.Typer(
-    cls=_FitByDefault,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    help="Can knowledge gain be predicted from a session? `gain STUDY --out DIR` means `gain fit`.",
+app = serving.group(
+    "Can knowledge gain be predicted from a session? `gain STUDY --out DIR` means `gain fit`.",
+    "fit",
 )
 Study = Annotated[
     Path | None,

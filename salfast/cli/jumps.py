@@ -1,28 +1,16 @@
+import functools
 import json
-import secrets
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import urlencode
+from typing import Annotated
 
 import typer
-from typer.core import TyperGroup
 
-from salfast.cli import batching
+from salfast.cli import batching, serving
 from salfast.cli.batching import option
 from salfast.errors import OptionError, printable
 
-
-class _FitByDefault(TyperGroup):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        implied = args and args[0] not in (*self.commands, "--help")
-        return super().parse_args(ctx, ["fit", *args] if implied else args)
-
-
-app = typer.Typer(
-    cls=_FitByDefault,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    help="Where do learners jump back to in a video? `jumps LOG --out DIR` means `jumps fit`.",
+app = serving.group(
+    "Where do learners jump back to in a video? `jumps LOG --out DIR` means `jumps fit`.", "fit"
 )
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The result folder of `jumps fit`.")]
 
@@ -85,27 +73,19 @@ def suggest(
 
 @app.command()
 def serve(
+    context: typer.Context,
     folder: Folder,
     media: Annotated[
         Path | None, option("DIR", "MP4 or WebM files, named after the videos.")
     ] = None,
-    host: Annotated[str, option("ADDRESS", "Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, option("N", "0 takes any that is free.")] = 8750,
-    allow_host: Annotated[list[str] | None, option("NAME", "Another name to answer to.")] = None,
-    allow_origin: Annotated[list[str] | None, option("URL", "A site whose pages may ask.")] = None,
-    token: Annotated[
-        str | None, typer.Option(envvar="SALFAST_TOKEN", help="[default: random]")
-    ] = None,
+    host: serving.Host = "127.0.0.1",
+    port: serving.Port = 8750,
+    allow_host: serving.AllowHost = None,
+    allow_origin: serving.AllowOrigin = None,
+    token: serving.Token = None,
 ) -> None:
     """Serve suggestions as JSON, and a player that shows them."""
     from salfast.jumps import Suggester, create_app
-    from salfast.report import server
 
-    token, hosts = token or secrets.token_urlsafe(24), [host, *(allow_host or [])]
-    site = create_app(
-        Suggester.load(folder), token, media=media, hosts=hosts, origins=allow_origin or []
-    )
-    query = urlencode({"token": token})
-    server.serve(
-        site, host, port, lambda port: print(f"Player: http://{host}:{port}/?{query}", flush=True)
-    )
+    site = functools.partial(create_app, Suggester.load(folder), media=media)
+    serving.serve(context, "Player", site)

@@ -32,7 +32,7 @@ def list_models(folder: Folder = None, as_json: batching.Json = False) -> None:
     for row in rows:
         facts = f"{row['size'] / 1e6:.1f} MB, {row['licence']}"
         place = printable(row["path"]) if row["source"] else "comes with salfast"
-        print(f"{row['name']:<15}{row['state']:<9}{row['purpose']}; {facts}; {place}")
+        print(f"{row['name']:<17}{row['state']:<9}{row['purpose']}; {facts}; {place}")
 
 
 @app.command()

@@ -118,4 +118,4 @@ def _log(visits: list[browsing.Visit], time: float, rng: np.random.Generator) ->
 
 if __name__ == "__main__":
     if not Path(sys.argv[1], "scores.csv").exists():
-        write_study(sys.argv[1])
+        write_study(sys.argv[1], recordings=bool(pages.browser()))

@@ -21,7 +21,8 @@ from salfast.gain.urls import Urls
 from salfast.io import browsing, video
 from salfast.io.files import AnyPath
 from salfast.io.tables import Source, name_of
-from salfast.screen.manifest import Session, read_blacklist, read_sessions
+from salfast.screen.blacklist import read_blacklist
+from salfast.screen.manifest import Session, read_sessions
 
 _TABLES = ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet"
 _LOGS = *_TABLES, ".json", ".jsonl", ".ndjson", ".txt", ".log"

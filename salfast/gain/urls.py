@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import parse_qs, unquote
 
+from salfast.screen.blacklist import pattern
+
 _ENGINE = re.compile(
     r"((\w\w\.)?search\.|html\.|scholar\.|images\.)?"
     r"(google|bing|duckduckgo|ecosia|yahoo|startpage|qwant|baidu|yandex|brave)(\.\w{2,3}){1,2}"
@@ -51,7 +53,9 @@ class Urls:
         if self._is_own(url) or self.query(url) is not None:
             return "results"
         lower = url.lower()
-        barred = lower.startswith(_BROWSER) or any(piece in lower for piece in self.blacklist)
+        barred = lower.startswith(_BROWSER) or any(
+            re.search(pattern(piece), lower) for piece in self.blacklist
+        )
         return "navigation" if barred or _ENGINE.fullmatch(host_of(url)) else "content"
 
     def _is_own(self, url: str) -> bool:

@@ -28,6 +28,7 @@ from salfast.io.files import AnyPath
 from salfast.io.folder import Draft, Entry, ResultFolder
 from salfast.kernels.outputs import mapped_file
 from salfast.kernels.vectors import Codes, Floats
+from salfast.nets.net import back_end
 
 _CHUNK, _CHUNK_BYTES = 500, 200 << 20
 _WANTED = "parts/wanted.parquet"
@@ -100,7 +101,10 @@ def index(
             results.write_table(
                 table.lazy().select("name", "key", settings=pl.lit(settings)), file, "parquet"
             )
-    work, chunks = partial(_process, store, embedder, settings), _chunks(pending)
+    work, chunks = (
+        partial(_process, store, embedder, settings),
+        _chunks(sorted(pending, key=lambda item: (item.path, item.region))),
+    )
     last_step = partial(_finish, store, settings, table, listing.errors, own, record)
     if executor and chunks:
         shares = planning.balanced(chunks, cluster.tasks_for(executor))
@@ -137,7 +141,7 @@ def counts(store: ResultFolder) -> tuple[int, int, dict[str, str]]:
 
 
 def _table(items: list[Item]) -> pl.DataFrame:
-    rows = [(item.name, item.key, item.row is None) for item in items]
+    rows = [(item.name, item.key, item.row is None and not item.region) for item in items]
     return pl.DataFrame(rows, {"name": str, "key": str, "is_file": bool}, orient="row")
 
 
@@ -182,7 +186,9 @@ def _process(
         chunks = [
             chunk for chunk in chunks if not known.issuperset(item.key for item in chunk.items)
         ]
-    with Journal(store, each=each) as journal:
+    with Journal(
+        store, each=each, settings=settings, versions=back_end(embedder.device)
+    ) as journal:
         while chunks:
             endings = process(
                 work,
@@ -226,6 +232,8 @@ def _finish(
         set(table.filter(pl.col("part").is_null())["key"]),
     )
     whole = len(good) and not unread
+    if whole:
+        parts.scrub(store, table)
     return (
         _merge(store, good, errors, own[0] if own else None, record) if whole else None,
         errors,
@@ -314,14 +322,13 @@ def _own_vectors(
         listed = [line.strip() for line in lines if line.strip()]
     else:
         table = tables.read_table(path, _NAME_COLUMNS, "vectors")
-        column = table.require("image", _NAME_COLUMNS)
-        listed, rest = table.filled(column).to_list(), table.rows.drop(column)
-        if rest.width == 1 and rest.dtypes[0].is_nested():
-            vectors = np.array(rest.to_series().to_list(), float)
-        else:  # the row numbers that pandas and R write have no heading
-            vectors = np.transpose(
-                [table.floats(name) for name in rest.columns if name != "(column 1)"]
-            )
+        unnamed = table.find("image", [*_NAME_COLUMNS, "(column 1)"])  # as pandas writes its index
+        column = unnamed or table.require("image", _NAME_COLUMNS)
+        listed, rest = table.filled(column).to_list(), table.value_columns([column])
+        if len(rest) == 1 and table.rows[rest[0]].dtype.is_nested():
+            vectors = np.array(table.rows[rest[0]].to_list(), float)
+        else:
+            vectors = np.transpose([table.floats(name) for name in rest])
     if vectors.ndim != 2 or len(vectors) != len(listed) or vectors.dtype.kind not in "iuf":
         raise InputError(
             path,
@@ -338,7 +345,7 @@ def _own_vectors(
     for row, name in enumerate(listed):
         if name not in exact:
             endings = endings or Endings(by_path)
-            name = by_path.get(endings.find(name, os.fspath(names or path)) or "", "")
+            name = by_path.get(endings.find_moved(name, os.fspath(names or path)) or "", "")
         if name and rows.setdefault(name, row) != row:
             raise InputError(names or path, f"{name!r} is listed twice")
     if not rows:

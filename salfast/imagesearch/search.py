@@ -13,7 +13,7 @@ from typing import IO, Any, Self
 import numpy as np
 import polars as pl
 
-from salfast.errors import InputError, OptionError
+from salfast.errors import OptionError
 from salfast.imagesearch.collection import Collection
 from salfast.imagesearch.systems import SYSTEMS, UPLOAD, State, Steps
 from salfast.io.database import Database
@@ -197,13 +197,20 @@ class Search:
         ):
             with archive.open("scores.csv", "w") as file:
                 write_table(table.lazy(), file, "csv")  # type: ignore[arg-type]
+            gone = []
             for name in (table.filter("useful") if table["useful"].any() else table)["image"]:
-                if (original := self.collection.file(name)) is None:
-                    archive.writestr(f"images/{name}", self.collection.thumbnail(name))
-                elif original.is_file():
+                if self.collection.find(name) is None:
+                    gone.append(name)
+                elif (original := self.collection.file(name)) and original.is_file():
                     archive.write(original, f"images/{name}")
                 else:
-                    raise InputError(original, "it has gone: run `salfast images index` again")
+                    gone += [name] * bool(original)
+                    archive.writestr(
+                        f"thumbnails/{name}.jpg" if original else f"images/{name}",
+                        self.collection.thumbnail(name),
+                    )
+            if gone:
+                archive.writestr("files-not-found.txt", "\n".join(gone))
         return Path(path)
 
     @property

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from salfast.io.files import AnyPath
 from salfast.scan.simulate import picture
 
 KINDS = "bars", "bubbles", "lines", "networks"
@@ -36,12 +37,12 @@ def image(kind: str, rng: np.random.Generator) -> Image.Image:
     return drawn
 
 
-def write_images(folder: Path, each: int = 30, seed: int = 0) -> None:
+def write_images(folder: AnyPath, each: int = 30, seed: int = 0) -> None:
     rng = np.random.default_rng(seed)
     for kind in KINDS:
-        (folder / kind).mkdir(parents=True, exist_ok=True)
+        Path(folder, kind).mkdir(parents=True, exist_ok=True)
         for number in range(each):
-            image(kind, rng).save(folder / kind / f"{number:02d}.jpg")
+            image(kind, rng).save(Path(folder, kind, f"{number:02d}.jpg"))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.results import parts_of
 
-_PICTURES = {"scan": "key_frames", "screen": "image_crops"}
+_PICTURES = {"scan": "key_frames", "screen": "images"}
 # Named, so that they are listed as unreadable and not passed over as files of another kind.
 _UNSUPPORTED = {".heic", ".heif", ".cr2", ".cr3", ".nef", ".arw", ".dng", ".psd", ".svg", ".jxl"}
 
@@ -28,6 +28,8 @@ class Item(NamedTuple):
     row: int | None
     """In the table at `path`, if it is not a file of its own."""
     size: int
+    region: tuple[float, ...] = ()
+    """If `path` is a recording: the time, and left, top, right and bottom."""
 
 
 class Listing(NamedTuple):
@@ -59,10 +61,26 @@ def _pictures(folder: ResultFolder) -> list[Item]:
     for entry in entries:
         recording = printable(Path(entry.path).relative_to(root).as_posix())
         for part in parts_of(folder.result(entry.key or ""), _PICTURES[folder.analysis]):
-            rows = pl.scan_parquet(part, glob=False).select(pl.selectors.numeric()).collect()
-            for row, (time, *corner) in enumerate(rows.rows()):
-                name = f"{recording} at {time:.3f} s{''.join(f' {n}' for n in corner)}.jpg"
-                items.append(Item(name, _key(name, entry.key, row), part, row, 10_000))
+            rows = pl.scan_parquet(part, glob=False)
+            if folder.analysis == "scan":
+                for row, time in enumerate(rows.select("time").collect()["time"]):
+                    name = f"{recording} at {time:.3f} s.jpg"
+                    items.append(Item(name, _key(name, entry.key, 0), part, row, 10_000))
+                continue
+            # What is gone within a second is a frame of a video, or was scrolled past.
+            rows = rows.filter("certain", pl.col("end") - pl.col("start") > 1)
+            for region in rows.select("start", "left", "top", "right", "bottom").collect().rows():
+                name = f"{recording} at {region[0]:.0f} s, {region[1]} {region[2]}.jpg"
+                items.append(
+                    Item(
+                        name,
+                        _key(name, (entry.size, region), entry.mtime_ns),
+                        entry.path,
+                        None,
+                        100_000,
+                        region,
+                    )
+                )
     return sorted({item.name: item for item in items}.values())
 
 

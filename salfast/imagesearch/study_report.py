@@ -133,7 +133,11 @@ def _trials(database: Database) -> pl.DataFrame:
             "kind": kind,
         }
         row |= {"relevant": len(relevant), "useful": len(state["useful"]), "seconds": seconds}
-        row["found"] = int(target in relevant) if kind == "lookup" else None
+        row["found"] = (
+            int(target in (*relevant, *state["relevant"], *state["examples"]))
+            if kind == "lookup"
+            else None
+        )
         rows.append(
             row | json.loads(answers) | {"again": json.loads(again.get(who, "{}")).get(system)}
         )

@@ -61,7 +61,8 @@ class Steps:
         getattr(steps, action)(**arguments)
         state = steps.state
         for name in state.shown if state.stage == POST_FOCUS else ():
-            _switch(state.assessed, name, name in state.relevant or name in state.useful)
+            if name in state.relevant:
+                _switch(state.assessed, name, True)
         return state
 
     def browse(self) -> None:
@@ -103,6 +104,7 @@ class Steps:
         _switch(self.state.irrelevant, name, False)
         if not on:
             _switch(self.state.useful, name, False)
+            _switch(self.state.assessed, name, False)
 
     def save(self, name: str, on: bool = True) -> None:
         if on:

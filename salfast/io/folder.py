@@ -48,6 +48,7 @@ class ResultFolder:
         if marker.get("format") != FORMAT:
             raise InputError(path, f"result format {marker.get('format')} needs a newer salfast")
         self.analysis: str = marker["analysis"]
+        self._marks = marker.get("marks", False)
 
     @classmethod
     def existing(cls, path: AnyPath) -> "ResultFolder | None":
@@ -67,7 +68,9 @@ class ResultFolder:
                     )
                 (root / ".drafts").mkdir(parents=True, exist_ok=True)
                 with _replacing(root, _MARKER) as draft:
-                    draft.write_text(json.dumps({"format": FORMAT, "analysis": analysis}))
+                    draft.write_text(
+                        json.dumps({"format": FORMAT, "analysis": analysis, "marks": True})
+                    )
         folder = cls(path)
         if folder.analysis != analysis:
             raise OutputError(path, f"holds results of `{folder.analysis}`: use another folder")
@@ -75,7 +78,23 @@ class ResultFolder:
 
     def replacing(self, name: str) -> contextlib.AbstractContextManager[Path]:
         """A path to write to. When the block ends well, it becomes the file `name` in one step."""
+        if "/" not in name:
+            self.claim([name])
         return _replacing(self.path, name)
+
+    def claim(self, names: Iterable[str]) -> None:
+        """Refuses to go on if files at the top of the folder are the user's own, such as inputs."""
+        for name in names if self._marks else ():
+            with writing(self.path):
+                taken, mark = os.path.lexists(self.path / name), self.path / ".own" / name
+                if not mark.exists():
+                    if taken:
+                        raise OutputError(
+                            self.path / name,
+                            "is not salfast's, and would be overwritten: use another folder",
+                        )
+                    mark.parent.mkdir(exist_ok=True)
+                    mark.touch()
 
     def write_report(
         self, page: str, plots: Mapping[str, bytes], file: str = "report.html"

@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from salfast.errors import InputError, cause_of
 from salfast.io.files import AnyPath, stat_input
@@ -16,6 +16,8 @@ from salfast.io.files import AnyPath, stat_input
 SUFFIXES = frozenset(".avif .bmp .gif .jfif .jpe .jpeg .jpg .png .tif .tiff .webp".split())
 # Pillow would hand some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+# ImageOps.exif_transpose would also write the tags back, and fail on one that is malformed.
+_TURNS = dict(enumerate(map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), 2))
 
 
 def is_hidden(name: str) -> bool:
@@ -48,7 +50,8 @@ def decode_image(
         with warnings.catch_warnings(action="ignore"), Image.open(source, formats=_FORMATS) as file:
             if at_least:
                 file.draft("RGB", (at_least, at_least))
-            ImageOps.exif_transpose(file, in_place=True)
+            file.load()  # a TIFF is turned on loading, and loses its tag
+            turn = _TURNS.get(file.getexif().get(ExifTags.Base.Orientation, 1))
             image = _eight_bit(file)
             if image.has_transparency_data:
                 white = Image.new("RGBA", image.size, "white")
@@ -56,13 +59,13 @@ def decode_image(
             image = image if image.mode == "RGB" else image.convert("RGB")
             if at_least and (factor := min(image.size) // at_least) > 1:
                 image = image.reduce(factor)
-            return np.asarray(image)
+            return np.asarray(image if turn is None else image.transpose(turn))
     except UnidentifiedImageError:
         raise InputError(name, "not an image of a known format") from None
     except Image.DecompressionBombError:
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) / 1e6
         raise InputError(name, f"larger than the limit of {limit:.0f} megapixels") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except Exception as error:  # its decoders raise errors of every kind
         raise InputError(name, f"a damaged image ({cause_of(error)})") from None
 
 
@@ -71,9 +74,10 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     if not image.mode.startswith(("I", "F")):
         return image
     values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-    # Cameras of 10 to 14 bits fill only the low end, so the scale is that of the bits in use.
+    # Floats and 32-bit integers have no usual range, so theirs is that of the bits in use.
     top = float(values.max())
     scale = 1 if image.mode == "F" and top <= 1 else 2 ** max(int(top).bit_length(), 8) - 1
+    scale = 65535 if image.mode.startswith("I;16") else scale
     return Image.fromarray((values * (255 / scale) + 0.5).clip(0, 255).astype(np.uint8))
 
 

@@ -65,6 +65,11 @@ def write_total(folder: ResultFolder, table: str, rows: pl.DataFrame) -> None:
         write_table(rows.lazy(), file, "parquet")
 
 
+def read_total(folder: ResultFolder, table: str) -> pl.DataFrame | None:
+    path = folder.path / f"totals/{table}.parquet"
+    return pl.read_parquet(path, glob=False) if path.exists() else None
+
+
 def table_of(folder: ResultFolder, table: str) -> pl.LazyFrame:
     """`scan_results`, without a word of unfinished inputs."""
     return _table(folder, table, folder.catalogue().values(), folder.committed())

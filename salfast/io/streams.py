@@ -71,6 +71,18 @@ def frames_from(path: str, start: float, threads: int = 1) -> Iterator[Frame]:
         held: Frame | None = None
         layout, known = None, None
         for shift, packet in _packets(stream, origin, start):
+            stamp = None if packet is None else packet.pts
+            early = (
+                stamp is not None and float(stamp * (stream.time_base or 0)) + shift < start - _LEAD
+            )
+            # Only where frames are evenly spaced is an early one sure not to be the one on screen.
+            spare = (
+                early
+                and stream.codec_context.name == "h264"
+                and stream.average_rate == stream.base_rate
+                and (stream.base_rate or 0) > 4
+            )
+            stream.codec_context.skip_frame = "NONREF" if spare else "DEFAULT"
             with contextlib.suppress(av.FFmpegError):
                 for picture in stream.codec_context.decode(packet):
                     key = picture.width, picture.height, picture.format.name

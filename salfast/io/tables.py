@@ -100,6 +100,19 @@ class Table:
             raise self.error_at(odd, column, "is not a number")
         return numbers
 
+    def value_columns(self, besides: Iterable[str | None]) -> list[str]:
+        """The other columns, less those that are empty or that number or name the rows."""
+        return [
+            column
+            for column in self.rows.columns
+            if column not in besides
+            and self.rows[column].count()
+            and not re.fullmatch(
+                r"id|index|row|no|nr|column1|unnamed0|.+[ _]id",
+                re.sub(r"(?<=column|nnamed)\W+|[()]", "", column.casefold()),
+            )
+        ]
+
     def filled(self, column: str) -> pl.Series:
         if (empty := self.rows[column].is_null()).any():
             raise self.error_at(empty, column, "is empty")

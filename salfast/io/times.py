@@ -121,6 +121,9 @@ def _elapsed(table: Table, column: str) -> pl.Series:
     if table.rows[column].dtype.is_temporal() or _date_column(table, column):
         return pl.repeat(None, len(table.rows), dtype=pl.Float64, eager=True)
     text = table.text(column).str.replace(_DAY_ZERO, "").str.replace("\u2212", "-")
+    doubtful = text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+    if doubtful.any() and doubtful.sum() == text.str.contains(r"^-?\d+,\d+$").sum():
+        raise table.error_at(doubtful, column, "could have a decimal or a thousands comma")
     numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
     numbers = numbers.set(~(numbers.abs() < 3e8).fill_null(True), None)
     if re.search(r"(?i:[\W_]ms|millis(econds)?)\W*$|[a-z]Ms$", column):
@@ -170,6 +173,8 @@ def _from_numbers(table: Table, column: str, text: pl.Series, options: TimeOptio
     if (rounded := text.str.contains(r"^\d[.,]\d{1,6}[eE]\+?(09|1\d)$")).sum() * 2 > text.count():
         raise table.error_at(rounded, column, "has been rounded by a spreadsheet")
     numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+    if not numbers.count():
+        raise table.error_at(text.is_not_null(), column, "is not a time")
     middle, least = (float(np.quantile(numbers.drop_nulls(), share)) for share in (0.5, 0.01))
     if text.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d$").all():
         return Times(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False), [])

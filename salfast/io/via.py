@@ -96,7 +96,7 @@ def _values(attributes: dict[str, Any]) -> list[str]:
 def _outline(path: AnyPath, file: str, shape: dict[str, Any]) -> list[tuple[float, float]]:
     kind = shape["name"]
     if kind == "rect":
-        x, y, width, height = (shape[name] for name in ("x", "y", "width", "height"))
+        x, y, width, height = (float(shape[name]) for name in ("x", "y", "width", "height"))
         xs, ys = [x, x + width, x + width, x], [y, y, y + height, y + height]
     elif kind in ("polygon", "polyline"):
         xs, ys = shape["all_points_x"], shape["all_points_y"]

@@ -5,13 +5,13 @@ from importlib import resources
 from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Query
-from fastapi.responses import FileResponse, HTMLResponse, Response
+from fastapi.responses import FileResponse, Response
 
 from salfast.io.files import AnyPath
 from salfast.jumps.media import files_by_video
 from salfast.jumps.suggester import Suggester
 from salfast.report import render
-from salfast.report.server import guarded_app
+from salfast.report.server import guarded_app, private_page
 
 _Seconds = Query(ge=0, le=1e6)
 
@@ -69,9 +69,7 @@ def create_app(
 
     @app.get("/")
     async def player() -> Response:
-        return HTMLResponse(
-            page, headers={"Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
-        )
+        return private_page(page)
 
     @app.get("/smartjump.js")
     async def player_script() -> Response:

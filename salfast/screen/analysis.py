@@ -17,7 +17,8 @@ from salfast.kernels.device import parse_device
 from salfast.nets import ImageTypeNet, LayoutNet
 from salfast.nets.net import back_end
 from salfast.nets.vision import Classes
-from salfast.screen.manifest import Session, parse_crop, particulars, read_blacklist, read_sessions
+from salfast.screen.blacklist import read_blacklist
+from salfast.screen.manifest import Session, parse_crop, particulars, read_sessions
 from salfast.screen.sessions import Work, process
 
 #: Raise these when pixels, or timelines, come out differently: old results are then redone.
@@ -89,6 +90,7 @@ def screen(
         versions=video.VERSIONS | back_end(device),
         process=functools.partial(process, work=work),
         pieces=work.pieces(),
+        sums_up=True,
         exports=results.export_names(TABLES, format),
         particulars=functools.partial(particulars, sessions),
     )

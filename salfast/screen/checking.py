@@ -14,7 +14,7 @@ from salfast.io import via
 from salfast.io.files import AnyPath, stat_input
 from salfast.io.folder import ResultFolder
 from salfast.io.images import read_image
-from salfast.io.results import table_of
+from salfast.io.results import table_of, write_table
 from salfast.io.streams import frames_from
 from salfast.io.tables import plain
 from salfast.nets import LayoutNet
@@ -84,7 +84,8 @@ def sample_frames(results: AnyPath, out: AnyPath, *, count: int = 50, seed: int 
     files = [target / name for name in frames["file"]]
     classes = record["parameters"]["layout_net"]["classes"]
     with writing(out):
-        frames.select("file", "recording", "time").write_csv(target / "frames.csv")
+        with open(target / "frames.csv", "wb") as listing:
+            write_table(frames.lazy().select("file", "recording", "time"), listing, "csv")
         (target / "via_project.json").write_text(via.project(files, classes, target))
     return files
 

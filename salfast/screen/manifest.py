@@ -1,9 +1,8 @@
 """What the user says of each recording: participant, timeline, clock offset, task and crop."""
 
 import hashlib
-import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +13,6 @@ from salfast.batch import Particulars
 from salfast.batch.manifest import Manifest
 from salfast.errors import InputError, OptionError
 from salfast.io import browsing, tables
-from salfast.io.files import AnyPath
 from salfast.io.tables import Source
 from salfast.io.times import seconds_of
 
@@ -22,8 +20,8 @@ _COLUMNS = {
     "participant": [*browsing.PARTICIPANT, "id"],
     "timeline": "timeline, focus timeline, log, browsing log".split(", "),
     "offset": "offset, clock offset, offset s, offset ms, recording start".split(", "),
-    "start": "start, task start, start s, start ms, begin, from".split(", "),
-    "end": "end, task end, end s, end ms, stop, to".split(", "),
+    "start": "start, task start, start time, start s, start ms, begin, from".split(", "),
+    "end": "end, task end, end time, end s, end ms, stop, to".split(", "),
     "crop": ["crop", "window"],
 }
 
@@ -63,25 +61,6 @@ def parse_crop(value: str | Sequence[int]) -> Crop:
     if len(numbers) != 4 or not all(numbers[2:]):
         raise OptionError(f"crop: expected left, top, width and height in pixels, got {value!r}")
     return Crop(*numbers)
-
-
-def read_blacklist(items: AnyPath | Iterable[AnyPath] | None, encoding: str | None) -> list[str]:
-    """Each item is a piece of a URL, or a file with one on each line."""
-    pieces = []
-    for item in [items] if isinstance(items, str | os.PathLike) else items or ():
-        name = os.fspath(item)
-        if isinstance(item, os.PathLike) or os.path.isfile(name) or _is_list_name(name):
-            lines = tables.decode(name, tables.read_bytes(name), encoding).splitlines()
-            pieces += [line for line in lines if not line.lstrip().startswith("#")]
-        else:
-            pieces.append(name)
-    # A list may be separated by commas, and a spreadsheet adds quotes and empty cells.
-    pieces = [part for piece in pieces for part in re.split(r"[,;\t]", piece)]
-    return sorted({piece.strip(" \"'*").lower() for piece in pieces} - {""})
-
-
-def _is_list_name(name: str) -> bool:
-    return name.lower().endswith((".txt", ".csv", ".tsv"))
 
 
 def read_sessions(

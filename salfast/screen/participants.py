@@ -18,6 +18,7 @@ def participants(recordings: pl.DataFrame) -> pl.DataFrame:
     root = len(os.path.commonpath([os.path.dirname(path) for path in paths]))
     names = pl.Series([path[root:].lstrip(os.sep) for path in paths])
     stems, given = names.str.replace(r"\.[^./\\]*$", ""), recordings["participant"].cast(pl.String)
+    given = given.to_frame().select(pl.all().first().over(pl.all().str.to_lowercase())).to_series()
     taken = stems.is_duplicated() | stems.is_in(given.drop_nulls().implode())
     done = recordings.with_columns(participant=given.fill_null(names.zip_with(taken, stems)))
     done = done.filter(pl.col("result").is_not_null())

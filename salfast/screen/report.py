@@ -1,12 +1,12 @@
 """The report of `screen`: each participant's measures, and evidence to judge them by."""
 
 import json
+import logging
 from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from salfast.io.folder import ResultFolder
@@ -19,7 +19,6 @@ from salfast.screen.previews import region_colour
 from salfast.screen.timeline import ACTIVITIES, USES, timeline
 
 PAGE_RECORDINGS = 25
-SHOWN_FRAMES = 6
 _OFFSETS = {
     "given": "clock offset given, too few page changes to check it",
     "confirmed": "clock offset given, and confirmed by page changes",
@@ -51,6 +50,15 @@ def _overview(
             f"Unfiltered: {counted(unfiltered, 'recording')} lacked a timeline or a blacklist, so "
             "search pages and other navigation count as learning there.",
         )
+    barred = {
+        piece
+        for r in records.values()
+        if r["summary"]["filtered"]
+        for piece in r["parameters"]["blacklist"]
+    }
+    if idle := sorted(barred.difference(*(r["matched"] for r in records.values()))):
+        notes.insert(0, f"No URL contains these pieces of the blacklist: {', '.join(idle)}.")
+        logging.getLogger("salfast").warning("%s", notes[0])
     if len(settings) > 1:
         notes.insert(0, "These results were made with different settings: see Methods.")
 
@@ -82,10 +90,7 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
             pl.read_parquet(parts_of(folder.result(item.key), name), glob=False)
             for name in ("frames", "previews")
         )
-        chosen = np.linspace(0, len(previews) - 1, min(SHOWN_FRAMES, len(previews)))
-        previews = previews[chosen.round().astype(int)].join(
-            frames, on="time", maintain_order="left"
-        )
+        previews = previews.join(frames, on="time", maintain_order="left")
         facts = [
             summary["participant"] and f"participant {summary['participant']}",
             f"{clock(summary['frames'])}, of which {clock(summary['seconds'])} learning",

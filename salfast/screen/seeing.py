@@ -17,7 +17,6 @@ from salfast.nets.layout import enlarged
 from salfast.screen import grid
 from salfast.screen.manifest import Crop
 from salfast.screen.motion import Second, Watcher
-from salfast.screen.previews import Previews
 from salfast.screen.sightings import Tracker, large_enough, same_place
 
 #: Frames looked at for motion in each second. The nets see the one on the full second.
@@ -34,7 +33,6 @@ class _Viewer:
 
     def __init__(self, layout: LayoutNet, types: ImageTypeNet, skip: bool) -> None:
         self.watcher, self.tracker = Watcher(), Tracker(types, skip)
-        self.previews = Previews()
         self.rows: list[list[float]] = []
         self.analysed = 0
         self._net, self._skip, self._types = layout, skip, len(types.classes)
@@ -64,8 +62,9 @@ class _Viewer:
         else:
             self.watcher.restart()
         if rgb is not None:
-            self.tracker.look(frame.time, rgb, luma, self._boxes, self.watcher.seconds[-1].shift)
-            self.previews.show(rgb, self._layout, self._boxes)
+            self.tracker.look(
+                frame.time, rgb, luma, self._boxes, self.watcher.seconds[-1].shift, window
+            )
             areas = (self._boxes[:, 2:] - self._boxes[:, :2]).prod(axis=1) / luma.size
             types = np.mean(self.tracker.types, axis=0) if len(areas) else [np.nan] * self._types
             shares = self._layout.shares
@@ -79,7 +78,6 @@ class _Viewer:
                 *types,
             ]
         self.tracker.stay(frame.time)
-        self.previews.stay(frame.time)
         self.rows.append(self._row)
 
     def _differs(self, luma: Pixels) -> bool:
@@ -121,7 +119,6 @@ def watch(
         frames.with_columns(pl.col("time") + stretch.number * SECONDS),
     )
     write_part(draft, "images", stretch.number, _images(viewer.tracker, nets[1].classes))
-    write_part(draft, "previews", stretch.number, viewer.previews.table())
     return {"width": screen[1], "height": screen[0], "analysed": viewer.analysed}
 
 
@@ -173,10 +170,8 @@ def _frames(viewer: _Viewer, regions: tuple[str, ...], types: tuple[str, ...]) -
 
 def _images(tracker: Tracker, types: tuple[str, ...]) -> pl.DataFrame:
     rows = [
-        (s.start, s.end, *s.box.tolist(), types[s.types.argmax()], float(s.types.max()), s.jpeg)
+        (s.start, s.end, *s.box.tolist(), types[s.types.argmax()], float(s.types.max()))
         for s in tracker.sightings
     ]
     schema = dict.fromkeys(["start", "end"], float) | dict.fromkeys(_BOX, int)
-    return pl.DataFrame(
-        rows, schema | {"type": str, "probability": float, "jpeg": bytes}, orient="row"
-    )
+    return pl.DataFrame(rows, schema | {"type": str, "probability": float}, orient="row")

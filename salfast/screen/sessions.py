@@ -20,8 +20,10 @@ from salfast.io.video import Recording
 from salfast.nets import ImageTypeNet, LayoutNet
 from salfast.report import clock
 from salfast.screen import clocks, seeing
+from salfast.screen.blacklist import pattern
 from salfast.screen.manifest import Session
 from salfast.screen.measures import as_spans, combined
+from salfast.screen.previews import previews
 
 #: A time of more seconds than this is a date.
 _DATED = 3e8
@@ -72,9 +74,8 @@ def process(job: Job, work: Work) -> dict[str, Any]:
 
     stage = job.stage(pieces.parameters(job.input), see)
     facts = json.loads((stage / "record.json").read_bytes())
-    frames, images, previews = (
-        pl.read_parquet(parts_of(stage, name), glob=False)
-        for name in ("frames", "images", "previews")
+    frames, images = (
+        pl.read_parquet(parts_of(stage, name), glob=False) for name in ("frames", "images")
     )
 
     timing = _timing(job.path, session, timeline, frames, notes)
@@ -89,18 +90,24 @@ def process(job: Job, work: Work) -> dict[str, Any]:
         (pl.col("time").last() + 1).alias("end"),
         *combined(spans),
     )
-    # Pictures of anything but learning, such as private mail, go no further.
-    seen = np.append(0, (frames["use"] == "learning").cum_sum())
+    # The screen lags behind the timeline, so a frame next to a switch may still show private mail.
+    reach = 2 * int(clocks.WINDOW) + 1
+    safe = (frames["use"] == "learning").cast(pl.Int8).rolling_min(
+        reach, center=True, min_samples=1
+    ) > 0
     first, last = (images[edge].cast(pl.Int64).to_numpy() for edge in ("start", "end"))
-    images = images.filter(seen[last] > seen[first])
+    learned, certain = (
+        np.append(0, marks.cum_sum()) for marks in (frames["use"] == "learning", safe)
+    )
+    images = images.with_columns(certain=certain[last] > certain[first]).filter(
+        learned[last] > learned[first]
+    )
+    size, net = (facts["height"], facts["width"]), work.nets(job.threads)[0]
     written = {
         "frames": frames,
         "visits": visits,
-        "images": images.drop("jpeg"),
-        "image_crops": images.drop_nulls("jpeg").select(
-            time="start", left="left", top="top", jpeg="jpeg"
-        ),
-        "previews": previews.join(learning, on="time", how="semi", maintain_order="left"),
+        "images": images,
+        "previews": previews(job.path, frames["time"].filter(safe), session.crop, size, net),
     }
     filtered = timeline is not None and bool(work.blacklist)
     for name, rows in written.items():
@@ -122,7 +129,9 @@ def process(job: Job, work: Work) -> dict[str, Any]:
         "navigation_seconds": len(frames.filter(use="navigation")),
         **as_spans(learning).select(combined(spans)).row(0, named=True),
     }
-    return {"summary": summary, "crop": session.crop}
+    urls = frames.select(pl.col("url").unique())
+    matched = [piece for piece in work.blacklist if urls.select(_contains(piece).any()).item()]
+    return {"summary": summary, "crop": session.crop, "matched": matched}
 
 
 def _timeline(path: str, session: Session, work: Work, notes: list[str]) -> pl.DataFrame:
@@ -205,11 +214,7 @@ def _labelled(
             first = spans["start"][0]
             where = f"{clock(abs(first))} {'after' if first > 0 else 'before'} its first frame"
             raise InputError(path, f"its timeline does not overlap it, and starts {where}")
-        barred = (
-            pl.col("url").str.to_lowercase().str.contains_any(list(blacklist))
-            if blacklist
-            else False
-        )
+        barred = pl.any_horizontal(False, *(_contains(piece) for piece in blacklist))
         use = (
             pl.when(pl.col("url").is_null())
             .then(pl.lit("no page"))
@@ -219,12 +224,19 @@ def _labelled(
         )
         frames = frames.drop("start", "end")
     in_task = pl.col("time").is_between(start, end, closed="left")
-    frames = frames.with_columns(use=pl.when(in_task).then(use).otherwise(pl.lit("outside task")))
+    frames = frames.with_columns(
+        use=pl.when(in_task).then(use).otherwise(pl.lit("outside task")),
+        url=pl.when(in_task).then("url"),
+    )
     visit = pl.when(pl.col("use").is_in(["learning", "navigation"])).then("span").rank("dense")
     labels = "time", "url", "use"
     return frames.select(
         "time", visit.cast(pl.Int64).alias("visit"), *labels[1:], pl.exclude("span", *labels)
     )
+
+
+def _contains(piece: str) -> pl.Expr:
+    return pl.col("url").str.to_lowercase().str.contains(pattern(piece))
 
 
 def _task(path: str, session: Session, offset: float | None, duration: int) -> tuple[float, float]:

@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from salfast import kernels
-from salfast.io.images import thumbnail
 from salfast.io.video.frame import Pixels
 from salfast.nets import ImageTypeNet
 
 #: Images with a side under this many pixels are left out, on a screen of this size.
 LEAST_SIDE, USUAL_SCREEN = 100, (800, 1280)
-_CROP_SIDE = 256
 _SLACK = 0.03  # of a side: how far the net's box for one image wanders
 _MOST_CHANGED, _MOST_DIFFERENCE = 0.03, 4
 
@@ -23,10 +21,8 @@ class Sighting:
     start: float
     end: float
     box: NDArray[np.int64]
-    """Left, top, right and bottom, when first seen."""
+    """Left, top, right and bottom in the whole frame, when first seen."""
     types: NDArray[np.float32]
-    jpeg: bytes | None = None
-    """Only of an image that was still there a second later, unlike a frame of a video."""
 
 
 @dataclass
@@ -34,7 +30,6 @@ class _InView:
     sighting: Sighting
     box: NDArray[np.int64]
     luma: Pixels
-    rgb: Pixels | None
 
 
 def large_enough(boxes: NDArray[np.int64], screen: tuple[int, ...]) -> NDArray[np.int64]:
@@ -63,7 +58,13 @@ class Tracker:
         return [image.sighting.types for image in self._in_view]
 
     def look(
-        self, time: float, rgb: Pixels, luma: Pixels, boxes: NDArray[np.int64], shift: int
+        self,
+        time: float,
+        rgb: Pixels,
+        luma: Pixels,
+        boxes: NDArray[np.int64],
+        shift: int,
+        window: tuple[slice, slice],
     ) -> None:
         """Takes the images of a changed frame, whose content may have moved up by `shift`."""
         kept, fresh = [], []
@@ -72,16 +73,15 @@ class Tracker:
             kept.append(known) if known else fresh.append(box)
         crops = [_cut(rgb, box) for box in fresh]
         self._in_view = kept
-        for box, crop, types in zip(fresh, crops, self._net.predict_proba(crops), strict=True):
-            self.sightings.append(Sighting(time, time, box, types))
-            self._in_view.append(_InView(self.sightings[-1], box, _cut(luma, box).copy(), crop))
+        corner = np.tile([side.start or 0 for side in window[::-1]], 2)
+        for box, types in zip(fresh, self._net.predict_proba(crops), strict=True):
+            self.sightings.append(Sighting(time, time, box + corner, types))
+            self._in_view.append(_InView(self.sightings[-1], box, _cut(luma, box).copy()))
 
     def stay(self, time: float) -> None:
         """The images in view are still there at `time`."""
         for image in self._in_view:
             image.sighting.end = time + 1
-            if image.rgb is not None and time > image.sighting.start:
-                image.sighting.jpeg, image.rgb = thumbnail(image.rgb, _CROP_SIDE), None
 
     def _recognised(self, box: NDArray[np.int64], luma: Pixels, shift: int) -> _InView | None:
         for index, image in enumerate(self._in_view):

@@ -206,6 +206,11 @@ def test_a_dry_run_writes_nothing(archive, out, tmp_path):
     assert classroom(archive, out, features="visual", dry_run=True).estimate.inputs == 2
 
 
+def test_status_counts_the_shards_that_have_not_started(archive, out):
+    scan(archive, out, shard="0/3")
+    assert (status(out).done, status(out).missing) == (1, 2)
+
+
 def test_a_query_of_some_recordings(archive, out):
     scan(archive, out)
     assert io.scan_results(out, recordings=[archive / "ann/screen.mp4"]).collect().height == 30

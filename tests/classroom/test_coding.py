@@ -167,16 +167,43 @@ def test_there_and_back(study, results, tmp_path, name):
         assert "'=z@" in files[0].read_text("utf-8")
 
 
+def test_imports_that_could_go_wrong_silently(results, tmp_path):
+    def imported(text, **options):
+        (tmp_path / "a.csv").write_text(f"recording,start,end,coder,{text}")
+        return import_labels(results, tmp_path / "a.csv", **options)
+
+    imported("useful,Positive climate\nlesson-1,0,180,a,yes,no", concept="positive climate")
+    assert stored(results)[0][1::2] == ("positive climate", False)
+    for text, cause in {
+        "label\nlesson-1,0,180,a,yes": "the opposite label is stored",
+        "label\nphysics/lesson-1.mp4,0,180,a,no": "--by-name",
+        "lesson,label\nlesson-1,0,180,a,L000000000000000,no": "not among the lessons",
+        "mark\nlesson-1,0,180,a,yes": "no label column",
+    }.items():
+        with pytest.raises(InputError, match=cause):
+            imported(text, concept="positive climate")
+    text = "label\nphysics/lesson-1.mp4,0,180,a,yes"
+    assert imported(text, concept="positive climate", replace=True, by_name=True).changed == 1
+
+    file = export_labels(results, tmp_path / "elan")[0]
+    file.write_text(
+        file.read_text().replace(
+            "<ANNOTATION_VALUE />", "<ANNOTATION_VALUE>yes</ANNOTATION_VALUE>", 1
+        )
+    )
+    assert import_labels(results, file, coder="b").labels == 1
+
+
 def test_a_file_made_in_elan(results, tmp_path):
     document = pympi.Eaf()
     document.add_linked_file(
         "file:///D:/Videos/course-b/lesson%2D2.mp4", mimetype="video/mp4", time_origin=1000
     )
-    for tier, value in (("Useful", "Yes"), ("transcript", "Good morning")):
+    for tier, value in (("Useful", "Yes"), ("words@Teacher", "Good morning")):
         document.add_tier(tier, ann="Kim")
         document.add_annotation(tier, 179_100, 359_000, value)
     document.to_file(str(tmp_path / "a.EAF"))
-    assert import_labels(results, tmp_path / "a.EAF").other_tiers == ["transcript"]
+    assert import_labels(results, tmp_path / "a.EAF").other_tiers == ["words@Teacher"]
     ((coder, concept, span, value),) = stored(results)
     assert (coder, concept, span[1:], value) == ("kim", "useful", (180_000, 360_000), True)
 

@@ -42,6 +42,7 @@ def test_only_what_changed_is_read_and_bad_files_are_listed(images, out):
     assert sorted(first.failed) == ["cut.JPG", "empty.png", "phone.heic"]
     before, search = Collection(out), Search(out).pick("05.jpg").pick("07.jpg")
 
+    old = before.thumbnail("05.jpg")
     shutil.copy(images / "02.jpg", images / "cut.JPG")
     (images / "05.jpg").unlink()
     second = index(images.rename(images.with_name("moved")), out)
@@ -52,6 +53,7 @@ def test_only_what_changed_is_read_and_bad_files_are_listed(images, out):
         after.index.vectors[after.row("cut.JPG")], before.index.vectors[2]
     )
     assert after.thumbnail("07.jpg") == before.thumbnail("07.jpg")
+    assert not any(old in path.read_bytes() for path in out.glob("parts/*.jpegs"))
     assert after.file("07.jpg").is_file()
     assert "05.jpg" not in Search(after, id=search.id).start().state.shown
 
@@ -97,7 +99,7 @@ def test_own_vectors(images, out, tmp_path, form):
         )
     elif form == "csv":
         path.write_text(
-            ";File;a;b\n"
+            "id;File;a;b\n"
             + "".join(
                 f"{i};{n};{v[0]:g};0,5\n"
                 for i, (n, v) in enumerate(zip(names, vectors, strict=True))

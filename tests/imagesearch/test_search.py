@@ -55,6 +55,13 @@ def test_search_strategy_from_python(collection, pictures, tmp_path):
     assert again.restart().state.useful == [HOSTILE, best]
 
 
+def test_assessed_results_stay_through_a_new_query(collection):
+    search = Search(collection, "customised").pick("bars/00.jpg").start()
+    search.mark(first := search.state.shown[0]).restart().pick("bars/00.jpg").start()
+    assert search.state.assessed == [first]
+    assert search.mark(first, False).state.assessed == []
+
+
 def test_without_an_example_rounds_are_random_until_something_fits(collection):
     search = Search(collection, seed=1).start()
     assert search.submit().submit().state.stage == "focus-formulation"

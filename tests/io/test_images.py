@@ -11,10 +11,21 @@ RAMP = np.arange(256).reshape(16, 16)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
-def test_exif_rotation(tmp_path, suffix):
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation(tmp_path, suffix, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6  # the top of the stored picture is its right side
-    Image.fromarray(np.rot90(RGB)).save(path := tmp_path / f"a.{suffix}", exif=exif)
+    exif[0x0112] = orientation
+    stored = [
+        RGB,
+        RGB[:, ::-1],
+        RGB[::-1, ::-1],
+        RGB[::-1],
+        RGB.swapaxes(0, 1),
+        np.rot90(RGB),
+        RGB[::-1, ::-1].swapaxes(0, 1),
+        np.rot90(RGB, -1),
+    ]
+    Image.fromarray(stored[orientation - 1]).save(path := tmp_path / f"a.{suffix}", exif=exif)
     assert abs(read_image(path).astype(int) - RGB).mean() < 8
 
 
@@ -36,7 +47,7 @@ def test_transparency_is_white(tmp_path):
     "values",
     [
         (RAMP * 257).astype(np.uint16),
-        (RAMP * 16).astype(np.uint16),
+        (RAMP * 16).astype(np.int32),
         (RAMP / 255).astype(np.float32),
     ],
 )

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,19 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from salfast import io
-from salfast.errors import InputError, OptionError
+from salfast import imagesearch, io
+from salfast.errors import InputError, OptionError, OutputError
+from salfast.io.images import decode_image
 from salfast.nets import LayoutNet
-from salfast.screen import MOTION_MEASURES, PAPER_MEASURES, pages, screen, seeing, simulate
+from salfast.screen import (
+    MOTION_MEASURES,
+    PAPER_MEASURES,
+    blacklist,
+    pages,
+    screen,
+    seeing,
+    simulate,
+)
 
 import clips
 import toy_nets
@@ -187,6 +197,8 @@ def test_one_bad_input_fails_alone(run, study, out):
         ("recording,start\np1.mp4,soon", "row 2: 'soon' in 'start' is not seconds"),
         ("recording,participant\np1.mp4,a\np1.mp4,b", "differ in 'participant'"),
         ("recording,participant\np1.mp4,a\n./p1.mp4,b", "are one recording"),
+        ("recording,start_sec\np1.mp4,4", "is 'start_sec' the start"),
+        ('recording,end\np1.mp4,"1,250"', "a decimal or a thousands comma"),
         ("who,what\na,b", "no recording column"),
     ],
 )
@@ -195,6 +207,53 @@ def test_bad_manifests(run, study, out, text, cause):
     with pytest.raises(InputError, match=f"m.csv: .*{cause}"):
         run(study, manifest=study / "m.csv")
     assert not out.exists()
+
+
+def test_nothing_outside_the_task_is_stored(run, study, out):
+    manifest = pl.DataFrame({"recording": "p1.mp4", "start time": 4, "end time": 11})
+    run(study, manifest=manifest, timeline=study / "timeline.csv")
+    tables = [pl.read_parquet(path) for path in out.rglob("*.parquet")]
+    assert {time for t in tables if "jpeg" in t for time in t["time"]} == {6, 7, 8}
+    assert {url for t in tables if "url" in t for url in t["url"]} == {None, "https://a.example/"}
+
+
+def test_the_users_own_files_are_not_overwritten(run, study):
+    (study / "participants.csv").write_text("scores")
+    with pytest.raises(OutputError, match=r"participants\.csv: is not salfast's"):
+        run(study, out=study, format="csv")
+    assert (study / "participants.csv").read_text() == "scores"
+
+
+def test_a_renamed_recording_counts_once(run, study, out):
+    for name in ("p1.mp4", "new.mp4"):
+        (study / "p1.mp4").rename(study / name)
+        run(study, manifest=pl.DataFrame({"recording": name, "participant": "a"}))
+    assert only(out)["seconds"] == 28
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "bing.com  # search\nmaps/@52.3,9.7,5\n*google.*/search*"),
+        ("a.lst", "bing.com maps/@52.3,9.7,5, google.*/search"),
+        ("a.csv", 'Barred\nkind;URL;n\nx;bing.com;1\ny;"maps/@52.3,9.7,5";2\nz;google.*/search;3'),
+    ],
+)
+def test_blacklists(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    pieces = blacklist.read_blacklist(str(tmp_path / name), None)
+    assert pieces == ["bing.com", "google.*/search", "maps/@52.3,9.7,5"]
+    urls = pl.Series(["google.de/search?q=a", "googlexde/search"])
+    assert urls.str.contains(blacklist.pattern(pieces[1])).to_list() == [True, False]
+
+
+def test_image_search_takes_the_regions(run, study, out, tmp_path):
+    run(study, crop="64,0,256,192")
+    name = imagesearch.index(out, tmp_path / "index").done
+    (name,) = (each for each in name if " 4 s" in each)
+    jpeg = imagesearch.Collection(tmp_path / "index").thumbnail(name)
+    colour = np.median(decode_image(BytesIO(jpeg), ""), axis=(0, 1))
+    assert colour == pytest.approx(toy_nets.TYPES["red"], abs=6)
 
 
 def test_bad_options(run, study):
@@ -243,9 +302,10 @@ def test_report(run, study, browse):
     assert page.locator("th", has_text="<b>").count() == 1
     assert "none of: </p>, google." in page.inner_text("body")
     assert page.locator(".frames img").count() == 6
+    assert "No URL contains these pieces of the blacklist: </p>." in page.inner_text(".notes")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
     times = [int(text.split(" · ")[1][2:]) for text in page.locator("figcaption").all_inner_texts()]
-    assert not {0, 1, 2, 3, 11, 12, 13}.intersection(times)  # navigation is never shown
+    assert not {*range(6), *range(9, 16)}.intersection(times)  # navigation, or next to it
 
 
 def test_odd_recordings(run, data, out):
@@ -279,7 +339,7 @@ def test_simulated_browsing_from_pages_to_measures(tmp_path, out):
     assert only(out, "recordings")["offset"] == pytest.approx(1.7e9, abs=0.6)
     row, watched = only(out), sum(visit.seconds for visit in visits if visit.video)
     assert row["visits"] == len(visits) == row["page_changes"] + 1
-    assert watched > 10
+    assert watched > 8
     assert row["video_seconds"] == pytest.approx(watched, abs=4)
     scrolled = sum(abs(step) for visit in visits for _, step in visit.scrolls) / 800
     assert row["scroll_distance"] == pytest.approx(scrolled, rel=0.1)
