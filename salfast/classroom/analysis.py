@@ -61,6 +61,7 @@ def classroom(
     executor: batch.Executor | batch.Slurm | None = None,
     dry_run: bool = False,
     format: str | None = None,
+    names: bool = False,
     keep_damaged: bool = False,
     encoding: str | None = None,
     progress: Callable[[batch.Progress], None] | None = None,
@@ -123,7 +124,7 @@ def classroom(
         process=functools.partial(_process, pieces, loaded, int(clip_seconds)),
         particulars=particulars,
         pieces=pieces,
-        exports=results.export_names(TABLES, format),
+        exports=results.export_names(TABLES, format, names),
     )
 
     def finish(folder: ResultFolder) -> Path:
@@ -131,7 +132,7 @@ def classroom(
 
         if format:
             results.export(folder, TABLES, format)
-        return write_report(folder)
+        return write_report(folder, names)
 
     inputs = lessons.recordings if inputs is None else inputs
     return batch.run(

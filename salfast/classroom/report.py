@@ -17,7 +17,7 @@ from salfast.report.recordings import Item, counted, page_links, problems, write
 PAGE_RECORDINGS = 40
 
 
-def write_report(folder: ResultFolder) -> Path:
+def write_report(folder: ResultFolder, names: bool) -> Path:
     page = partial(render, __package__, "classroom.html")
     return write_pages(
         folder,
@@ -26,6 +26,7 @@ def write_report(folder: ResultFolder) -> Path:
         partial(_overview, folder),
         partial(_details, folder),
         PAGE_RECORDINGS,
+        names,
     )
 
 

@@ -45,6 +45,7 @@ Format = Annotated[
 ]
 Device = Annotated[str, typer.Option(metavar="cpu|cuda|cuda:N", help="Where to compute.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
+Names = Annotated[bool, typer.Option("--names", help="In the report, in place of pseudonyms.")]
 KeepDamaged = Annotated[
     bool, typer.Option("--keep-damaged", help="Read what can be read of damaged files.")
 ]

@@ -46,6 +46,7 @@ def measure(
     workers: batching.Workers = None,
     shard: batching.Shard = None,
     format: batching.Format = None,
+    names: batching.Names = False,
     keep_damaged: batching.KeepDamaged = False,
     encoding: batching.Encoding = None,
     as_json: batching.Json = False,

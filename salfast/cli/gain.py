@@ -75,6 +75,7 @@ def fit(
     date_order: batching.DateOrder = None,
     encoding: batching.Encoding = None,
     format: batching.TableFormat = None,
+    names: batching.Names = False,
     as_json: batching.Json = False,
 ) -> None:
     """From a study to a report, tables and a model."""

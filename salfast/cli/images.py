@@ -30,7 +30,7 @@ def index(
         Path | None, option("FILE", "JSON with that net's mean and std.")
     ] = None,
     vectors: Annotated[Path | None, option("FILE", "Your own vectors: a table, or .npy.")] = None,
-    names: Annotated[Path | None, option("FILE", "The image of each row of the .npy file.")] = None,
+    rows: Annotated[Path | None, option("FILE", "The image of each row of the .npy file.")] = None,
     device: batching.Device = "cpu",
     workers: batching.Workers = None,
     shard: batching.Shard = None,

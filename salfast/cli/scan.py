@@ -19,6 +19,7 @@ def scan(
     workers: batching.Workers = None,
     shard: batching.Shard = None,
     format: batching.Format = None,
+    names: batching.Names = False,
     keep_damaged: batching.KeepDamaged = False,
     device: batching.Device = "cpu",
     as_json: batching.Json = False,

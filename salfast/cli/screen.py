@@ -38,6 +38,7 @@ def screen(
     workers: batching.Workers = None,
     shard: batching.Shard = None,
     format: batching.Format = None,
+    names: batching.Names = False,
     keep_damaged: batching.KeepDamaged = False,
     date_order: batching.DateOrder = None,
     encoding: batching.Encoding = None,

@@ -58,6 +58,7 @@ def analyse(
     language: str | None = None,
     device: str | None = None,
     format: str = "parquet",
+    names: bool = False,
     progress: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Findings:
@@ -70,6 +71,7 @@ def analyse(
         weighting: Whether text features are the mean over "pages", or weighted by "time".
         language: "en" or "de"; by default each page's words decide.
         device: Where the nets run, as for `salfast.screen.screen`.
+        names: Whether the reports name participants and their files.
         options: Those of `load_study` and of `Settings`.
     """
     stage, target = progress or (lambda name: None), target_named(target)
@@ -79,7 +81,7 @@ def analyse(
     )
     reading = options.get("date_order"), options.get("encoding")
     screen_out = None if out is None else os.path.join(out, "screen")
-    how = Extraction(weighting, language, screen_out, settings.workers, device, *reading)
+    how = Extraction(weighting, language, screen_out, settings.workers, device, *reading, names)
 
     stage("checking the study")
     loaded = load_study(study, **options)
@@ -141,7 +143,11 @@ def analyse(
         files = {MODEL_FILE: findings.best.model.to_bytes()} if findings.best else {}
         record = summary | {"notes": findings.notes}
         results.write_study(folder, found, loaded.sources, parameters, record, format, files)
-        findings.report = write_report(folder, findings, parameters)
+        if not names:
+            notes = notes[bool(loaded.unused) :] + loaded.problems.counts
+        findings.report = write_report(
+            folder, findings, parameters, findings.notes if names else notes
+        )
     return findings
 
 

@@ -34,6 +34,7 @@ class Extraction:
     device: str | None = None
     date_order: str | None = None
     encoding: str | None = None
+    names: bool = False
 
     def __post_init__(self) -> None:
         check_language(self.language)
@@ -147,7 +148,7 @@ def _text(study: Study, how: Extraction) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def _multimedia(study: Study, how: Extraction, stage: Callable[[str], None]) -> pl.DataFrame:
     from salfast import screen
-    from salfast.screen.participants import participants
+    from salfast.screen.participants import attributed, participants
 
     assert study.recordings
     logs = study.events.partition_by("participant", as_dict=True)
@@ -169,6 +170,7 @@ def _multimedia(study: Study, how: Extraction, stage: Callable[[str], None]) -> 
             how.screen_out or os.path.join(scratch, "screen"),
             manifest=pl.DataFrame(rows, infer_schema_length=None),
             blacklist=[_NAVIGATION, *study.urls.blacklist, *study.urls.result_pages],
+            names=how.names,
             workers=how.workers,
             device=how.device,
             date_order=how.date_order,
@@ -182,7 +184,7 @@ def _multimedia(study: Study, how: Extraction, stage: Callable[[str], None]) -> 
     recordings = recordings.filter(pl.col("recording").is_in([*map(printable, study.recordings)]))
     for path, note in recordings.drop_nulls(["result", "note"]).select("recording", "note").rows():
         study.problems.add(note, file=path)
-    table = participants(recordings)
+    table = participants(attributed(recordings))
     names = [name for name in (*screen.PAPER_MEASURES, *screen.MOTION_MEASURES) if name in table]
     return table.select("participant", pl.col(names).cast(pl.Float64).round(12))
 

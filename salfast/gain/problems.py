@@ -1,11 +1,13 @@
 """What is missing or wrong in a study, with whom or which file it concerns."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 
 import polars as pl
 
 from salfast.errors import printable
+from salfast.report.recordings import counted
 
 _Key = tuple[str | None, str | None, str]
 
@@ -36,6 +38,14 @@ class Problems:
     def lines(self) -> list[str]:
         """One for each kind of problem, which names everyone who has it."""
         return self._lines(self._rows)
+
+    @property
+    def counts(self) -> list[str]:
+        """`lines`, with numbers in place of names."""
+        found = Counter(
+            (problem, "file" if file else "participant") for _, file, problem in self._rows
+        )
+        return [f"{counted(n, noun)}: {problem}" for (problem, noun), n in found.items()]
 
     def announce(self) -> None:
         """Logs those that have not been logged yet."""

@@ -22,7 +22,9 @@ from salfast.report.figures import BLUE, ORANGE, PALETTE, label, svg
 _RANKS, _BARS = 10, 20
 
 
-def write_report(folder: ResultFolder, findings: Findings, parameters: dict[str, Any]) -> Path:
+def write_report(
+    folder: ResultFolder, findings: Findings, parameters: dict[str, Any], notes: list[str]
+) -> Path:
     tables, best, plots, values = findings.tables, findings.best, {}, dict[str, Any]()
     if best:
         widest = max(findings.evaluations.values(), key=lambda found: len(found.importances))
@@ -46,7 +48,7 @@ def write_report(folder: ResultFolder, findings: Findings, parameters: dict[str,
         contents="",
         version=salfast.__version__,
         summary=findings.summary,
-        notes=findings.notes,
+        notes=notes,
         evaluations=findings.evaluations,
         best=best,
         parameters=parameters,

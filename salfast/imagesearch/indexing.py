@@ -42,7 +42,7 @@ def index(
     model: AnyPath | None = None,
     description: AnyPath | None = None,
     vectors: AnyPath | None = None,
-    names: AnyPath | None = None,
+    rows: AnyPath | None = None,
     device: str | None = None,
     workers: int | None = None,
     shard: batch.Shard = None,
@@ -55,14 +55,14 @@ def index(
     Args:
         out: The index. Only images that are new or have changed are read again.
         model, description: An ONNX net in place of the shipped one, as for `nets.EmbeddingNet`.
-        vectors, names: Your own vectors: a table with a column of file names; or a .npy file,
+        vectors, rows: Your own vectors: a table with a column of file names; or a .npy file,
             and a text file with the name of each row.
 
     The others are as in `salfast.scan.scan`. The outcome names images by their paths under
     `folder`, and `failed` has those that could not be read.
     """
-    if (vectors and model) or (names and not vectors):
-        raise OptionError("give either a model, or vectors and perhaps their names")
+    if (vectors and model) or (rows and not vectors):
+        raise OptionError("give either a model, or vectors and perhaps their rows")
     files = (None if path is None else os.path.abspath(path) for path in (model, description))
     embedder = parts.Embedder(next(files), next(files), device, vectors is not None)
     batch.check_device(device, executor)
@@ -75,7 +75,7 @@ def index(
     outcome = batch.Outcome(Path(os.path.abspath(out)), other_files=listing.other_files)
     if not listing.items:
         raise InputError(folder, "it holds no readable image")
-    own = None if vectors is None else _own_vectors(vectors, names, listing.items)
+    own = None if vectors is None else _own_vectors(vectors, rows, listing.items)
     store = ResultFolder.existing(out) if dry_run else ResultFolder.create(out, "images")
 
     # Files that failed are tried again, since a permission or a mount may have been the cause.
@@ -313,7 +313,7 @@ def _own_vectors(
     """The vectors, and each image's row among them."""
     if os.fspath(path).lower().endswith(".npy"):
         if names is None:
-            raise OptionError("names: a .npy file needs a text file with the image of each row")
+            raise OptionError("rows: a .npy file needs a text file with the image of each row")
         try:
             vectors = np.load(path, "r", allow_pickle=False)
         except (OSError, ValueError, EOFError) as error:

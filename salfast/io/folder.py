@@ -19,6 +19,7 @@ from salfast.errors import InputError, OutputError, writing
 from salfast.io.files import AnyPath
 
 FORMAT = 1
+PSEUDONYMS = "pseudonyms.csv"
 _MARKER = "salfast.json"
 _OWN_NAMES = ("results", "runs", "report", "report.html")
 _ABANDONED_AFTER = 7 * 24 * 3600
@@ -84,7 +85,8 @@ class ResultFolder:
 
     def claim(self, names: Iterable[str]) -> None:
         """Refuses to go on if files at the top of the folder are the user's own, such as inputs."""
-        for name in names if self._marks else ():
+        # A folder that was made without marks has tables and a report that lack them.
+        for name in names if self._marks else {PSEUDONYMS}.intersection(names):
             with writing(self.path):
                 taken, mark = os.path.lexists(self.path / name), self.path / ".own" / name
                 if not mark.exists():

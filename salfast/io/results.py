@@ -14,7 +14,7 @@ import polars as pl
 import salfast
 from salfast.errors import InputError, OptionError, SalfastWarning, printable
 from salfast.io.files import AnyPath
-from salfast.io.folder import Draft, Entry, ResultFolder
+from salfast.io.folder import PSEUDONYMS, Draft, Entry, ResultFolder
 
 EXPORT_FORMATS = ("csv", "parquet")
 STUDY = ""  # in the catalogue, the path of a result that belongs to no single input
@@ -125,8 +125,9 @@ def check_export_format(format: str | None) -> None:
         raise OptionError(f"format: expected {' or '.join(EXPORT_FORMATS)}, got {format!r}")
 
 
-def export_names(tables: Iterable[str], format: str | None) -> list[str]:
-    return [f"{table}.{format}" for table in tables if format]
+def export_names(tables: Iterable[str], format: str | None, names: bool = True) -> list[str]:
+    """The files beside a report, which needs a key unless it shows `names`."""
+    return [f"{table}.{format}" for table in tables if format] + [PSEUDONYMS] * (not names)
 
 
 def export(folder: ResultFolder, tables: Iterable[str], format: str) -> None:

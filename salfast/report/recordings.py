@@ -12,6 +12,7 @@ from typing import Any
 import salfast
 from salfast.errors import printable
 from salfast.io.folder import Entry, ResultFolder
+from salfast.report import pseudonyms
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,23 @@ def write_pages(
     overview: Callable[[list[Item], dict[int, str]], dict[str, Any]],
     details: Callable[[list[Item]], list[dict[str, Any]]],
     per_page: int,
+    names: bool,
 ) -> Path:
     """Brings report.html up to date, and any further pages and the plots in report/.
 
     `overview` also gets the page of each item's number, if there are several. Each of `details`
-    has a "plot" and a "plot_name".
+    has a "plot" and a "plot_name". Without `names`, items have pseudonyms.
     """
     entries, done = list(folder.catalogue().values()), folder.committed()
     # Reports get shared, so they leave out where the archive is.
     root = os.path.commonpath([os.path.dirname(entry.path) for entry in entries] or [""])
+    shown_as = [printable(entry.path[len(root) :].lstrip(os.sep)) for entry in entries]
+    if not names:
+        paths = [printable(entry.path) for entry in entries]
+        shown_as = list(map(pseudonyms.assign(folder, "Recording", paths).__getitem__, paths))
     items = [
-        Item(n, printable(e.path[len(root) :].lstrip(os.sep)), e, e.key if e.key in done else None)
-        for n, e in enumerate(entries, 1)
+        Item(number, name, entry, entry.key if entry.key in done else None)
+        for number, (name, entry) in enumerate(zip(shown_as, entries, strict=True), 1)
     ]
     path, contents = folder.path / "report.html", _digest(items)
     if path.is_file():

@@ -30,6 +30,7 @@ def scan(
     executor: batch.Executor | batch.Slurm | None = None,
     dry_run: bool = False,
     format: str | None = None,
+    names: bool = False,
     keep_damaged: bool = False,
     device: str | None = None,
     progress: Callable[[batch.Progress], None] | None = None,
@@ -47,6 +48,7 @@ def scan(
         executor: Any `concurrent.futures` executor, or `batch.Slurm(...)`, to do the work there.
         dry_run: Only put an `estimate` of the cost into the outcome, from a sample.
         format: "csv" or "parquet", to write each table as one file as well.
+        names: Show file names in the report, in place of pseudonyms.
         keep_damaged: Read what can be read of a damaged recording, and mark it.
         device: "cuda" or "cuda:N", to decode and measure on that GPU. The results are the same.
         progress: Called a few times a second.
@@ -73,7 +75,7 @@ def scan(
         versions=video.VERSIONS,
         process=partial(work.process, pieces),
         pieces=pieces,
-        exports=results.export_names(TABLES, format),
+        exports=results.export_names(TABLES, format, names),
     )
 
     def finish(folder: ResultFolder) -> Path:
@@ -81,7 +83,7 @@ def scan(
 
         if format:
             results.export(folder, TABLES, format)
-        return write_report(folder)
+        return write_report(folder, names)
 
     return batch.run(
         analysis,

@@ -22,7 +22,7 @@ PAGE_RECORDINGS = 100
 STRIP_FRAMES = 8
 
 
-def write_report(folder: ResultFolder) -> Path:
+def write_report(folder: ResultFolder, names: bool) -> Path:
     """Brings report.html, and the pages and plots in report/, up to date."""
     return write_pages(
         folder,
@@ -31,6 +31,7 @@ def write_report(folder: ResultFolder) -> Path:
         partial(_overview, folder),
         partial(_details, folder),
         PAGE_RECORDINGS,
+        names,
     )
 
 

@@ -46,6 +46,7 @@ def screen(
     executor: batch.Executor | batch.Slurm | None = None,
     dry_run: bool = False,
     format: str | None = None,
+    names: bool = False,
     keep_damaged: bool = False,
     date_order: str | None = None,
     encoding: str | None = None,
@@ -91,19 +92,22 @@ def screen(
         process=functools.partial(process, work=work),
         pieces=work.pieces(),
         sums_up=True,
-        exports=results.export_names(TABLES, format),
+        exports=results.export_names(TABLES, format, names),
         particulars=functools.partial(particulars, sessions),
     )
 
     def finish(folder: ResultFolder) -> Path:
-        from salfast.screen.participants import participants
+        from salfast.screen.participants import attributed, participants
         from salfast.screen.report import write_report  # workers need none of what it imports
 
-        table = participants(results.table_of(folder, "recordings").collect())
+        done = attributed(results.table_of(folder, "recordings").collect())
+        table = participants(done)
         results.write_total(folder, "participants", table)
         if format:
             results.export(folder, TABLES, format)
-        return write_report(folder, table)
+        return write_report(
+            folder, table, dict(done.select("recording", "participant").rows()), names
+        )
 
     inputs = sessions.recordings if inputs is None else inputs
     return batch.run(

@@ -9,10 +9,11 @@ from typing import Any
 
 import polars as pl
 
+from salfast.errors import printable
 from salfast.io.folder import ResultFolder
 from salfast.io.results import parts_of
 from salfast.nets import models
-from salfast.report import clock, render
+from salfast.report import clock, pseudonyms, render
 from salfast.report.recordings import Item, counted, page_links, problems, write_pages
 from salfast.screen import motion, seeing, sightings
 from salfast.screen.previews import region_colour
@@ -28,11 +29,18 @@ _OFFSETS = {
 }
 
 
-def write_report(folder: ResultFolder, participants: pl.DataFrame) -> Path:
+def write_report(
+    folder: ResultFolder, participants: pl.DataFrame, owners: dict[str, str], names: bool
+) -> Path:
+    """`owners` has the participant of each recording."""
+    if not names:
+        aliases = pseudonyms.assign(folder, "Participant", participants["participant"])
+        participants = participants.with_columns(pl.col("participant").replace(aliases))
+        owners = {path: aliases[name] for path, name in owners.items()}
     page = partial(render, __package__, "screen.html")
-    overview = partial(_overview, folder, participants)
+    overview, details = partial(_overview, folder, participants), partial(_details, folder, owners)
     return write_pages(
-        folder, page, "What was on screen", overview, partial(_details, folder), PAGE_RECORDINGS
+        folder, page, "What was on screen", overview, details, PAGE_RECORDINGS, names
     )
 
 
@@ -79,7 +87,9 @@ def _overview(
     }
 
 
-def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
+def _details(
+    folder: ResultFolder, owners: dict[str, str], items: list[Item]
+) -> list[dict[str, Any]]:
     details = []
     for item in items:
         if not item.key:
@@ -92,7 +102,7 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
         )
         previews = previews.join(frames, on="time", maintain_order="left")
         facts = [
-            summary["participant"] and f"participant {summary['participant']}",
+            owners.get(printable(item.entry.path)),
             f"{clock(summary['frames'])}, of which {clock(summary['seconds'])} learning",
             f"{summary['width']}×{summary['height']}",
             counted(summary["visits"], "visit"),

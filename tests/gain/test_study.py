@@ -133,6 +133,9 @@ def test_everyone_with_something_missing_is_named(study, out):
     assert "<i>q03, p04: no features at all, so left out" in result.stderr
     left_out = io.read_results(out, "problems").filter(pl.col("problem").str.contains("left out"))
     assert sorted(left_out["participant"]) == ["<i>q03", "p01", "p03", "p04"]
+    assert "q03" not in (out / "report.html").read_text("utf-8")
+    assert "2 participants: no log" in (out / "report.html").read_text("utf-8")
+    run(study, "--out", out, "--features", "behavior", "--names", *FLAGS)
     assert "&lt;i&gt;q03" in (out / "report.html").read_text("utf-8")
 
 

@@ -108,7 +108,7 @@ def test_own_vectors(images, out, tmp_path, form):
     else:
         pl.DataFrame({"image": names, "embedding": vectors}).write_parquet(path)
     outcome = index(
-        images, out, vectors=path, names=tmp_path / "names.txt" if form == "npy" else None
+        images, out, vectors=path, rows=tmp_path / "names.txt" if form == "npy" else None
     )
     assert outcome.failed == {"00.jpg": "it has no vector"}
     np.testing.assert_array_equal(Collection(out).index.vectors, vectors[::-1])

@@ -1,6 +1,10 @@
 import os
+import re
 import xml.dom.minidom
 
+import polars as pl
+
+from salfast import io
 from salfast.scan import report, scan
 
 import clips
@@ -13,7 +17,7 @@ def names(page):
 def test_the_report_shows_every_recording(archive, out, browse):
     (archive / "empty.mp4").touch()
     clips.cut(archive / "bob/Camera.MKV", 0.7)
-    page = browse(scan(archive, out).report)
+    page = browse(scan(archive, out, names=True).report)
     assert names(page) == ["ann/screen.mp4", "bob/Camera.MKV", "bob/screen.mp4", "empty.mp4"]
     assert page.locator("#rows .flaw").all_inner_texts() == ["cut off", "failed"]
     assert page.locator("section").count() == 3
@@ -33,12 +37,29 @@ def test_the_report_shows_every_recording(archive, out, browse):
     assert xml.dom.minidom.parseString(saved).documentElement.tagName == "svg"
 
 
+def test_pseudonyms_are_the_default_and_stay(archive, out):
+    def shared():
+        files = [out / "report.html", *(out / "report").iterdir()]
+        return "".join(path.name + path.read_text("utf-8") for path in files)
+
+    scan(archive, out, names=True)
+    assert "bob/screen" in shared()
+    scan(archive, out)
+    assert not re.search("screen.mp4|Camera|screen-", shared())
+    before = dict(pl.read_csv(out / "pseudonyms.csv").rows())
+    assert before["Recording 1"] == str(archive / "ann/screen.mp4")
+    clips.write(archive / "aaron.mp4", clips.moving(5))
+    scan(archive, out)
+    after = dict(io.read_results(out, "pseudonyms").rows())
+    assert after == before | {"Recording 4": str(archive / "aaron.mp4")}
+
+
 def test_names_stay_text(archive, out, browse):
     folder = archive / "<"
     folder.mkdir()
     name = "script><img src=x onerror=alert(1)>\"'{{7*7}}&amp;.mp4"
     (archive / "ann/screen.mp4").rename(folder / name)
-    page = browse(scan(archive, out).report)
+    page = browse(scan(archive, out, names=True).report)
     assert names(page)[0] == page.locator("h3").first.inner_text() == f"</{name}"
 
 
@@ -47,7 +68,7 @@ def test_many_recordings_go_on_pages(archive, out, browse, monkeypatch):
     scan(archive, out, features="difference")
     for number in range(57):
         os.link(archive / "ann/screen.mp4", archive / f"copy{number:02d}.mp4")
-    page = browse(scan(archive, out, features="difference").report)
+    page = browse(scan(archive, out, features="difference", names=True).report)
     assert [path.suffix for path in (out / "report").iterdir()] == [".html"] * 3
     assert (len(names(page)), page.locator("section").count()) == (50, 0)
     page.click("#next")

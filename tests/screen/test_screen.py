@@ -297,7 +297,12 @@ def test_report(run, study, browse):
     hostile = "<img src=x onerror=alert(1)>"
     manifest = pl.DataFrame({"recording": "p1.mp4", "participant": hostile})
     options = {"timeline": study / "timeline.csv", "blacklist": ["google", "</p>"]}
-    page = browse(run(study, manifest=manifest, type_classes=["<b>", "&"], **options).report)
+    options |= {"manifest": manifest, "type_classes": ["<b>", "&"]}
+    page = browse(run(study, **options).report)
+    assert page.locator("td").first.inner_text() == "Participant 1"
+    assert "onerror" not in page.content()
+    assert "p1.mp4" not in page.content()
+    page = browse(run(study, names=True, **options).report)
     assert page.locator("td").first.inner_text() == hostile
     assert page.locator("th", has_text="<b>").count() == 1
     assert "none of: </p>, google." in page.inner_text("body")
