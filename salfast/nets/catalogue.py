@@ -46,7 +46,7 @@ _MODELS = (
         "MIT",
         "layout.onnx",
         3718614,
-        "3f46f44a1de7717c4a9d6bf6d305b97454ccf786ff91265bde513b7ff26e763e",
+        "250543e8c348b868c17e71e0a8cd45d183cf88e9279cf6568bdc91898415e97a",
     ),
     Model(
         "image-types",
