@@ -1,6 +1,6 @@
 """A simulated study, for the demo and the tests: `python -m salfast.gain.simulate DIR`.
 
-Its learners gain more the more of their time goes to illustrated pages, and the more they ask.
+Its learners gain more the more of their screen is pictures or video, and the more they ask.
 """
 
 import itertools
@@ -41,9 +41,10 @@ def write_study(
             path = folder / "recordings" / f"{name}.mp4"
             clips.encode(path, browsing.frames(visits, _RATE), _RATE, preset="ultrafast", crf="28")
         looked = sum(visit.seconds for visit in visits if "illustrated" in visit.url) / seconds
+        looked += 3 * sum(visit.seconds for visit in visits if visit.video) / seconds  # by area
         asked = sum(visit.url.startswith(_SEARCH) for visit in visits)
         pre = rng.binomial(10, 0.3)
-        post = np.clip(round(pre + 7 * looked + 0.2 * asked + rng.normal(-1, 0.5)), 0, 10)
+        post = np.clip(round(pre + 5 * looked + 0.2 * asked + rng.normal(-1, 0.5)), 0, 10)
         scores.append((name, pre, post, 10, rng.integers(19, 30), start))
     names = ["participant", "pre", "post", "max", "age", "offset"]
     table = pl.DataFrame(scores, names, orient="row")
