@@ -8,6 +8,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from salfast import kernels
 
 PACKAGES = "salfast numpy av opencv-python-headless scikit-image scenedetect numba scipy".split()
@@ -29,7 +31,8 @@ def pinned(cores):
     allowed = os.sched_getaffinity(0)
     _allow(sorted(allowed)[-cores:])
     try:
-        yield
+        with threadpool_limits(cores):  # BLAS threads that share a core spin against each other
+            yield
     finally:
         _allow(allowed)
 

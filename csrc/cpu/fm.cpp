@@ -100,6 +100,33 @@ ptrdiff_t next_block(const T* blocks, ptrdiff_t first, ptrdiff_t last, const T* 
   return first;
 }
 
+// Bit i is set where test(v) holds for element i of a block, in its vector v.
+template <class T, class Test>
+SALFAST_INLINE uint64_t block_bits(Test test) {
+  using Bytes = Vector<int8_t, kLanes<T>>;
+  int8_t flags[kCandidateBlock];
+  for (int i = 0; i < kCandidateBlock; i += kLanes<T>) {
+    store(flags + i, __builtin_convertvector(test(i / kLanes<T>), Bytes));
+  }
+  uint64_t bits = 0;
+  for (int i = 0; i < kCandidateBlock; i += kBytes) bits |= nonzero_bits(load<U8>(flags + i)) << i;
+  return bits;
+}
+
+template <class T>
+uint64_t contenders(const T* scores, T floor, ptrdiff_t k) {
+  using V = Vector<T>;
+  constexpr int N = kCandidateBlock / kLanes<T>;
+  const auto part = [&](int v) { return load<V>(scores + v * kLanes<T>); };
+  const uint64_t bits = ~block_bits<T>([&](int v) { return part(v) < floor; });
+  if (__builtin_popcountll(bits) <= 2 * k) return bits;
+  V above[N] = {};
+  for (int i = 0; i < kCandidateBlock; ++i) {
+    EACH_VECTOR(v) above[v] = part(v) < scores[i] ? above[v] + 1 : above[v];
+  }
+  return bits & block_bits<T>([&](int v) { return above[v] < T(k); });
+}
+
 // One row's part in a step of gradient descent, with N vectors of factors, or any number if N is 0.
 template <int N>
 struct Example {
@@ -262,7 +289,8 @@ void sweep(const Sweep& s, ptrdiff_t feature) {
 }
 
 template <class T>
-constexpr ScoreLoops<T> kLoops = {score<T, int32_t>, score<T, int64_t>, next_block<T>};
+constexpr ScoreLoops<T> kLoops = {score<T, int32_t>, score<T, int64_t>, next_block<T>,
+                                  contenders<T>};
 
 }  // namespace
 

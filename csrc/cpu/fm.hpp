@@ -68,6 +68,9 @@ struct ScoreLoops {
   // The first block in [first, last) with a score that is not below `floor`, with its scores.
   ptrdiff_t (*next_block)(const T* blocks, ptrdiff_t first, ptrdiff_t last, const T* context,
                           ptrdiff_t rank, T floor, T* scores);
+  // Bit i is set unless a block's scores[i] is below `floor`. Where that leaves many more than k,
+  // it is also clear if k others are greater.
+  uint64_t (*contenders)(const T* scores, T floor, ptrdiff_t k);
 };
 
 struct FmLoops {

@@ -80,7 +80,7 @@ void fm_rank(const T* contexts, ptrdiff_t count, const T* blocks, ptrdiff_t cand
   const ptrdiff_t total = (candidates + kCandidateBlock - 1) / kCandidateBlock;
   const ptrdiff_t stretch =
       std::max<ptrdiff_t>(24'000 / ((rank + 1) * kCandidateBlock * sizeof(T)), 1);
-  const auto next_block = score_loops<T>().next_block;
+  const auto& loops = score_loops<T>();
   parallel_for((count + kGroup - 1) / kGroup,
                run.limited_to(count * candidates * (rank + 1), 1 << 21), [&](size_t task, int) {
                  std::vector<Member> members;
@@ -92,14 +92,15 @@ void fm_rank(const T* contexts, ptrdiff_t count, const T* blocks, ptrdiff_t cand
                         row < std::min<ptrdiff_t>((task + 1) * kGroup, count); ++row) {
                      for (ptrdiff_t block = first;; ++block) {
                        const T floor = -sink.limit(row);
-                       block = next_block(blocks, block, last, contexts + row * rank, rank, floor,
-                                          scores);
+                       block = loops.next_block(blocks, block, last, contexts + row * rank, rank,
+                                                floor, scores);
                        if (block == last) break;
                        members.clear();
                        const int32_t start = block * kCandidateBlock;
-                       for (int32_t i = 0;
-                            i < std::min<ptrdiff_t>(kCandidateBlock, candidates - start); ++i) {
-                         if (scores[i] < floor) continue;
+                       for (uint64_t bits = loops.contenders(scores, floor, sink.k()); bits;
+                            bits &= bits - 1) {
+                         const int32_t i = __builtin_ctzll(bits);
+                         if (start + i >= candidates) break;
                          members.push_back({start + i, i});
                          negated[i] = -scores[i];
                        }

@@ -48,15 +48,20 @@ class MatrixSink : public Sink {
 class NearestSink : public Sink {
  public:
   NearestSink(ptrdiff_t rows, ptrdiff_t k, bool skip_self)
-      : heaps_(rows * k, {true, INFINITY, INT32_MAX}), k_(k), skip_self_(skip_self) {}
+      : heaps_(rows * k, {INFINITY, INT32_MAX, true}), k_(k), skip_self_(skip_self) {}
 
   void take(int32_t row, const std::vector<Member>& columns, const double* values) override {
     const auto first = heaps_.begin() + row * k_, last = first + k_;
     for (const Member column : columns) {
       const double value = values[column.slot];
-      if (value > std::get<double>(*first) || (skip_self_ && column.index == row)) continue;
-      const Neighbour found{std::isnan(value), std::isnan(value) ? INFINITY : value, column.index};
-      if (found < *first) {
+      if (value > first->distance || (skip_self_ && column.index == row)) continue;
+      const Neighbour found{std::isnan(value) ? INFINITY : value, column.index, std::isnan(value)};
+      if (!(found < *first)) continue;
+      if (k_ <= kMostSorted) {
+        auto at = first;
+        for (; at + 1 != last && found < at[1]; ++at) *at = at[1];
+        *at = found;
+      } else {
         std::pop_heap(first, last);
         last[-1] = found;
         std::push_heap(first, last);
@@ -64,21 +69,35 @@ class NearestSink : public Sink {
     }
   }
 
+  ptrdiff_t k() const { return k_; }
+
   // What is farther than this will not be kept.
-  double limit(int32_t row) const { return std::get<double>(heaps_[row * k_]); }
+  double limit(int32_t row) const { return heaps_[row * k_].distance; }
 
   void finish(int64_t* indices, double* distances) {
     for (auto first = heaps_.begin(); first != heaps_.end(); first += k_) {
-      std::sort_heap(first, first + k_);
+      k_ <= kMostSorted ? std::reverse(first, first + k_) : std::sort_heap(first, first + k_);
     }
-    for (const auto& [undefined, distance, index] : heaps_) {
+    for (const auto& [distance, index, undefined] : heaps_) {
       *indices++ = index;
       *distances++ = undefined ? NAN : distance;
     }
   }
 
  private:
-  using Neighbour = std::tuple<bool, double, int32_t>;
+  // Up to this many are kept in order, farthest first, which is quicker than a heap.
+  static constexpr ptrdiff_t kMostSorted = 32;
+  struct Neighbour {
+    double distance;
+    int32_t index;
+    bool undefined;
+
+    bool operator<(const Neighbour& other) const {
+      return distance != other.distance
+                 ? distance < other.distance
+                 : std::tie(undefined, index) < std::tie(other.undefined, other.index);
+    }
+  };
   std::vector<Neighbour> heaps_;
   ptrdiff_t k_;
   bool skip_self_;
