@@ -74,7 +74,7 @@ def finished(archive, tmp_path_factory):
             target.parent.mkdir(exist_ok=True)
             target.symlink_to(folder.result(first.key))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("salfast.scan.report.write_report", lambda folder: out / "report.html")
+        patch.setattr("salfast.scan.report.write_report", lambda *_: out / "report.html")
         assert len(scan(archive, out).skipped) == COUNT
     return out
 

@@ -25,7 +25,8 @@ from salfast.classroom.labels import Label
 import inputs
 
 cv2.setNumThreads(1)
-SECONDS = 130
+SECONDS, TIMES = 130, 5
+SUBJECT = f"{SECONDS * TIMES / 60:.0f} min of 720p"
 
 
 def real(name):
@@ -45,7 +46,12 @@ def lesson():
             ["ffmpeg", "-v", "error", "-y", *sources, *options.split(), f"{path}.part"], check=True
         )
         Path(f"{path}.part").replace(path)
-    return path
+    repeated = path.with_stem("long-lesson")
+    if not repeated.exists():
+        command = ["ffmpeg", "-v", "error", "-y", "-stream_loop", str(TIMES - 1), "-i", path]
+        subprocess.run([*command, "-c", "copy", "-f", "mp4", f"{path}.part"], check=True)
+        Path(f"{path}.part").replace(repeated)
+    return repeated
 
 
 def plain_script(path):
@@ -88,10 +94,10 @@ def ours(race, work, features, out):
     call = functools.partial(classroom, lesson(), out, features=features)
     race(
         work,
-        f"{SECONDS} s of 720p",
+        SUBJECT,
         "salfast",
         call,
-        rounds=2,
+        rounds=1,
         setup=lambda: shutil.rmtree(out, ignore_errors=True),
     )
     return io.read_results(out, "micro_clips")
@@ -109,13 +115,15 @@ def test_without_the_teacher(race, tmp_path):
 
 def test_plain_script(race, tmp_path):
     call = functools.partial(plain_script, lesson())
+    librosa.yin(np.ones(16_000, np.float32), fmin=75, fmax=500)  # loads and compiles
+    librosa.effects.split(np.ones(16_000, np.float32))
     motion = race(
         "classroom, no teacher",
-        f"{SECONDS} s of 720p",
+        SUBJECT,
         "OpenCV, scikit-image, librosa",
         call,
         target=3,
-        rounds=2,
+        rounds=1,
     )
     classroom(lesson(), tmp_path, features="visual")
     assert motion == pytest.approx(
@@ -148,7 +156,7 @@ def test_pitch_against_praat(name):
     assert close > 0.9
 
 
-@pytest.mark.parametrize("labels", [50, 1000])
+@pytest.mark.parametrize("labels", [50, 300, 1000])
 def test_a_label_with_20000_clips(race, labels, tmp_path):
     """One real result, with its shots replaced by simulated ones."""
     classroom(real("classroom.gif"), out := tmp_path / "out", features="visual")

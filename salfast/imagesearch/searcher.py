@@ -97,6 +97,7 @@ def compare_systems(folder: AnyPath, *, queries: int = 5, seed: int = 0) -> Comp
         ],
         orient="row",
     ).fill_nan(None)
+    table = table.with_columns(pl.col("precision_low", "precision_high").clip(0, 1))
     sizes = members["index"].list.len().to_numpy()
     chance, ceiling = (
         float((sizes - 1).mean() / (len(collection) - 1)),

@@ -99,6 +99,18 @@ def frames_from(path: str, start: float, threads: int = 1) -> Iterator[Frame]:
             yield held
 
 
+def effort(path: str, times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each time, about the seconds of video that `frames_from` decodes to get there."""
+    with open_video(path, 1) as stream:
+        keys = [
+            shift + float(packet.dts * packet.time_base)
+            for shift, packet in _packets(stream, 0, -math.inf)
+            if packet is not None and packet.is_keyframe and packet.dts is not None
+        ]
+    starts = np.subtract(keys or [0], min(keys, default=0))
+    return np.asarray(times - starts[(np.searchsorted(starts, times - _LEAD) - 1).clip(0)])
+
+
 def _stamp(picture: VideoFrame, stream: VideoStream) -> float | None:
     # AVI has only the decoding clock, which a decoder hands on in the order of showing.
     by_decoding = picture.pts is None or stream.container.format.name == "avi"

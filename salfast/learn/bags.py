@@ -97,11 +97,11 @@ def fit(
     kernel on the instance embedding of MILES (Chen et al.), each scaled to variance 1.
     """
     sets = np.array([rows[0] for rows in likenesses], float)
-    nearest = np.concatenate([rows[1:] for rows in likenesses]).astype(float)
+    nearest = np.concatenate([rows[1:] for rows in likenesses])
     nearest -= nearest.mean(axis=1, keepdims=True)
     ends = extremes.T - extremes.mean(axis=0, dtype=float)[:, None]
     sets = sets - sets.mean(axis=0) - sets.mean(axis=1, keepdims=True) + sets.mean()
-    kernels = sets, nearest.T @ nearest, ends.T @ ends
+    kernels = sets, (nearest.T @ nearest).astype(float), ends.T @ ends
     variances = np.array([kernel.diagonal().mean() for kernel in kernels])
     used = np.array(METHODS[method]) * (variances > 1e-10)
     scales = used / max(used.sum(), 1) / variances.clip(1e-10)
@@ -112,7 +112,7 @@ def fit(
     )
 
     splits = np.cumsum([len(rows) - 1 for rows in likenesses])[:-1]
-    of_instances = np.split(scales[1] * (nearest @ dual), splits)
+    of_instances = np.split(scales[1] * (nearest @ dual.astype(nearest.dtype)), splits)
     weights = [np.vstack([scales[0] * a, w]).T for a, w in zip(dual, of_instances, strict=True)]
     model = Model(weights, scales[2] * (ends @ dual).T, np.zeros(targets.shape[1]))
     model.bias[:] = targets.mean(axis=0) - model.scores(likenesses, extremes).mean(axis=1)

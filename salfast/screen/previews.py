@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageColor, ImageDraw
 
-from salfast.io.streams import frames_from
+from salfast.io.streams import effort, frames_from
 from salfast.io.video.frame import Pixels
 from salfast.kernels.regions import resize_area
 from salfast.nets import Layout, LayoutNet
@@ -29,7 +29,9 @@ def previews(
 ) -> pl.DataFrame:
     """Of some of `times`. They are decoded anew, so no other frame's pixels are stored."""
     rows, count = [], min(COUNT, len(times))
-    for time in times[[(2 * n + 1) * len(times) // (2 * count) for n in range(count)]]:
+    costs = effort(path, times.to_numpy())
+    for part in np.array_split(np.arange(len(times)), count) if count else ():
+        time = times[int(part[costs[part].argmin()])]
         frame = next(frames_from(path, time))
         rgb = frame.rgb[window_of(path, crop, first, frame.shape)]
         rows.append((time, _overlay(rgb, net.analyse(rgb), frame.shape)))
