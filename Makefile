@@ -8,14 +8,7 @@ NATIVE := $(shell find csrc -type f -not -name CMakeLists.txt)
 .PHONY: demo test lint sanitize check-all bench clean cuda emulated sanitize-cuda
 
 demo: $(VENV)/.built
-	$(BIN)/python -m salfast.scan.simulate demo/recordings
-	$(BIN)/salfast scan demo/recordings --out demo/scan
-	$(BIN)/python -m salfast.trajectories.simulate demo/textbook
-	$(BIN)/salfast trajectories demo/textbook/log.csv --out demo/trajectories \
-		$(foreach file,graph roster timetable scores groups,--$(file) demo/textbook/$(file).csv)
-	$(BIN)/python -m salfast.jumps.simulate demo/course
-	$(BIN)/salfast jumps demo/course/tracking.log --out demo/jumps \
-		--lengths demo/course/lengths.csv --courses demo/course/courses.csv
+	$(BIN)/python -m salfast.demo demo
 
 test: $(VENV)/.extra-test emulated
 	$(BIN)/pytest tests --doctest-modules salfast --ignore salfast/kernels/gpu
