@@ -58,9 +58,10 @@ def watch(path: str, stretch: Stretch, hints: Hints, nets: Nets, draft: Draft) -
     rows: list[dict[str, Any]] = []
     moved = motion.moving
     for index, frame in enumerate(stretch.frames):
-        if index and index % (visual.RATE * MICRO_SECONDS) == 0:
-            rows.append(looks.take() | motion.take())
         motion.see(frame)
+        if index % (visual.RATE * MICRO_SECONDS) == 0:
+            before = motion.take()  # the step to a micro-clip's first frame lies before it
+            rows += [looks.take() | before] if index else []
         moved = moved | motion.moving if moved.shape == motion.moving.shape else motion.moving
         if index % visual.RATE == 0:
             looks.see(frame)

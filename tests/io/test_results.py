@@ -44,7 +44,7 @@ def test_wrong_folders_and_tables(archive, out):
     with pytest.raises(InputError, match="not a result folder"):
         io.read_results(archive)
     scan(archive, out)
-    with pytest.raises(InputError, match="only frames, key_frames, recordings, segments"):
+    with pytest.raises(InputError, match="only frames, key_frames, pseudonyms, recordings, seg"):
         io.read_results(out, "frame")
     with pytest.raises(OutputError, match="holds results of `scan`"):
         ResultFolder.create(out, "screen")

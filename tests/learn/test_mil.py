@@ -47,7 +47,8 @@ def test_the_planted_instance_is_found(method, classes):
     model = MILClassifier(method).fit(*planted(120, classes=classes)[:2])
     bags, y, keys = planted(90, 1, classes)
     assert model.score(bags, y) > (0.85 if method == "instance" else 0.9)
-    assert (model.key_instances(bags) == keys)[y > 0].mean() > 0.9
+    found = (y > 0) & (model.predict(bags) == y)  # the key is that of the predicted class
+    assert (model.key_instances(bags) == keys)[found].mean() > 0.95
 
 
 def test_order_units_and_constant_features_do_not_matter():
