@@ -93,8 +93,10 @@ class Table:
 
     def measures(self, column: str) -> pl.Series | None:
         """The numbers in a column that is mostly numbers, where any other text is an error."""
+        if self.rows[column].dtype.is_temporal():
+            return None
         numbers, absent = self.floats(column), self.absent(column)
-        if self.rows[column].dtype.is_temporal() or numbers.count() * 2 <= (~absent).sum():
+        if numbers.count() * 2 <= (~absent).sum():
             return None
         if (odd := ~numbers.is_finite().fill_null(False) & ~absent).any():
             raise self.error_at(odd, column, "is not a number")

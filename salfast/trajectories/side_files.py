@@ -77,19 +77,9 @@ def read_scores(source: Source, encoding: str | None) -> pl.DataFrame:
     labels = table.candidates([*_ID, *_CLASS, *_TEACHER, *_ROLE])
     scores = [table.filled(ids).alias("user")]
     for column in table.rows.columns:
-        if (
-            column in labels
-            or column.startswith("(column")
-            or table.rows[column].dtype.is_temporal()
-        ):
+        if column in labels or column.startswith("(column"):
             continue
-        numbers = table.floats(column)
-        absent = table.text(column).str.contains(
-            r"(?i)^(na|n/a|#n/a|nan|null|none|absent|[-–.?]+)$"
-        )
-        if numbers.count() * 2 > (~absent).sum():
-            if (odd := (~numbers.is_finite().fill_null(False) & ~absent).fill_null(False)).any():
-                raise table.error_at(odd, column, "is not a number")
+        if (numbers := table.measures(column)) is not None:
             scores.append(numbers)
     if len(scores) == 1:
         raise table.error(f"no column of numbers among {table.listing}")
