@@ -58,20 +58,23 @@ def browse():
     """Opens a local page in Chromium. A script error or a request to elsewhere fails the test."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        page, problems = browser.new_page(), []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: message.type == "error" and problems.append(message))
-        page.on(
-            "request",
-            lambda r: (
-                r.url.startswith(("file:", "data:", "http://127.0.0.1:")) or problems.append(r)
-            ),
-        )
-        yield lambda path: page.goto(path if isinstance(path, str) else path.as_uri()) and page
+        context, problems = browser.new_context(), []
+        local = ("file:", "data:", "http://127.0.0.1:")
+        context.on("weberror", lambda event: problems.append(event.error))
+        context.on("console", lambda message: message.type == "error" and problems.append(message))
+        context.on("request", lambda r: r.url.startswith(local) or problems.append(r))
+
+        def opened(path):
+            page = context.new_page()
+            page.goto(path if isinstance(path, str) else path.as_uri())
+            return page
+
+        expect.set_options(timeout=30_000)  # as long as Playwright's other waits
+        yield opened
         browser.close()
     assert problems == []
 

@@ -12,3 +12,10 @@ def serving(command, folder, *options):
             yield server, server.stdout.readline().split()[-1]
         finally:
             server.terminate()
+
+
+@contextlib.contextmanager
+def visiting(browse, command, folder, *options, fragment=""):
+    """Gives a server's page, and closes it first: it may still be loading from the server."""
+    with serving(command, folder, *options) as (_, url), browse(url + fragment) as page:
+        yield page

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from salfast.classroom import Coding, classroom
 
 import clips
-from servers import serving
+from servers import serving, visiting
 
 
 def ask(url, route, body=None, **headers):
@@ -25,8 +25,8 @@ def ask(url, route, body=None, **headers):
 
 
 def test_a_coders_session(results, browse):
-    with serving("classroom", results) as (_, url):
-        page, name = browse(url), "<img src=x onerror=alert(1)>"
+    with visiting(browse, "classroom", results) as page:
+        name = "<img src=x onerror=alert(1)>"
         page.fill("#coder", name)
         page.keyboard.press("Enter")
         page.wait_for_function("() => video.readyState > 1 && Math.abs(now() - clip.start) < 5")
@@ -67,8 +67,7 @@ def test_other_formats_are_converted(tmp_path, out, browse):
         ["ffmpeg", "-v", "error", *sources, "-c:v", "mpeg4", tmp_path / "a.avi"], check=True
     )
     classroom(tmp_path / "a.avi", out, features="visual", clip_seconds=10)
-    with serving("classroom", out) as (_, url):
-        page = browse(f"{url}#coder=a")
+    with visiting(browse, "classroom", out, fragment="#coder=a") as page:
         page.click("#list button:has-text('0:10')")
         page.wait_for_function(
             "() => clip.start == 10 && video.src.includes(clip.clip) && video.readyState > 1"

@@ -18,7 +18,7 @@ from salfast.imagesearch import Collection, Search, Study, analyse_study
 from salfast.imagesearch.study import AFTER_TASK, Task, order
 from salfast.learn import anova
 
-from servers import serving
+from servers import visiting
 
 HOSTILE = "=<b onclick=x>&'\".png"
 TASKS = (
@@ -104,8 +104,7 @@ def test_a_stored_index_and_search_open(out):
 
 
 def test_the_page_by_keyboard_through_a_restart(collection, pictures, browse):
-    with serving("images", collection.folder.path) as (_, url):
-        page = browse(url)
+    with visiting(browse, "images", collection.folder.path) as page:
         tiles = page.locator("#grid .picture")
         expect(tiles).to_have_count(24)
         page.set_input_files("#upload", pictures / "images/bars/00.jpg")
@@ -135,9 +134,8 @@ def test_the_page_by_keyboard_through_a_restart(collection, pictures, browse):
         shown = page.evaluate("state.shown")
         for route in ("thumbnail?name=../salfast.json&", "large?name=/etc/hostname&"):
             with pytest.raises(urllib.error.HTTPError, match="400"):
-                urllib.request.urlopen(url.replace("/?", f"/{route}"))
-    with serving("images", collection.folder.path) as (_, url):
-        page = browse(url)
+                urllib.request.urlopen(page.url.replace("/?", f"/{route}"))
+    with visiting(browse, "images", collection.folder.path) as page:
         expect(page.locator("#saved")).to_have_text("Useful (2)")
         assert page.evaluate("state.shown") == shown
         page.select_option("#system", "customised")
@@ -146,13 +144,13 @@ def test_the_page_by_keyboard_through_a_restart(collection, pictures, browse):
         page.select_option("#method", "cosine")
         page.click("#start")
         expect(page.locator("#hint")).to_contain_text("20 results")
-        page.close()
 
 
 def test_a_participant_in_the_browser(collection, tmp_path, browse):
     (tmp_path / "tasks.csv").write_text(TASKS)
-    with serving("images", collection.folder.path, "--study", tmp_path / "tasks.csv") as (_, url):
-        page = browse(url)
+    with visiting(
+        browse, "images", collection.folder.path, "--study", tmp_path / "tasks.csv"
+    ) as page:
         page.fill("#participant", "P1")
         page.keyboard.press("Enter")
         expect(page.locator("#text")).to_have_text("Task 1 of 6\nFind <this>.")
@@ -166,7 +164,6 @@ def test_a_participant_in_the_browser(collection, tmp_path, browse):
             page.check(f"[name={item}][value='4']")
         page.click("text=Go on")
         expect(page.locator("#text")).to_contain_text("Task 2 of 6")
-        page.close()
     assert analyse_study(collection.folder.path).trials.select("system", "ease").rows() == [
         ("strategy", 4)
     ]
