@@ -24,6 +24,12 @@ class Item:
     """Of its result, if that exists."""
 
     @property
+    def cause(self) -> str | None:
+        """Why it failed, unless that has a path in it, which may name a person."""
+        cause = self.entry.error
+        return "the table of recordings says why" if re.search(r"[/\\]", cause or "") else cause
+
+    @property
     def plot_name(self) -> str:
         stem = re.sub(r"\W+", "-", Path(self.name).stem, flags=re.ASCII)[:60].strip("-") or "plot"
         return f"{stem}-{(self.key or '')[:8]}.svg"
@@ -44,15 +50,16 @@ def write_pages(
     has a "plot" and a "plot_name". Without `names`, items have pseudonyms.
     """
     entries, done = list(folder.catalogue().values()), folder.committed()
-    # Reports get shared, so they leave out where the archive is.
-    root = os.path.commonpath([os.path.dirname(entry.path) for entry in entries] or [""])
-    shown_as = [printable(entry.path[len(root) :].lstrip(os.sep)) for entry in entries]
-    if not names:
-        paths = [printable(entry.path) for entry in entries]
-        shown_as = list(map(pseudonyms.assign(folder, "Recording", paths).__getitem__, paths))
+    if names:  # reports get shared, so they leave out where the archive is
+        root = os.path.commonpath([os.path.dirname(entry.path) for entry in entries] or [""])
+        named = [(printable(entry.path[len(root) :].lstrip(os.sep)), entry) for entry in entries]
+    else:
+        by_path = {printable(entry.path): entry for entry in entries}
+        aliases = pseudonyms.assign(folder, "Recording", by_path)
+        named = [(alias, by_path[path]) for path, alias in aliases.items()]
     items = [
         Item(number, name, entry, entry.key if entry.key in done else None)
-        for number, (name, entry) in enumerate(zip(shown_as, entries, strict=True), 1)
+        for number, (name, entry) in enumerate(named, 1)
     ]
     path, contents = folder.path / "report.html", _digest(items)
     if path.is_file():

@@ -42,7 +42,7 @@ def _overview(folder: ResultFolder, items: list[Item], links: dict[int, str]) ->
     for item in items:  # the order of each row's fields is that in overview.js
         if not item.key:
             status = "failed" if item.entry.error else "unfinished"
-            rows.append([item.name, status, *[None] * 8, item.entry.error])
+            rows.append([item.name, status, *[None] * 8, item.cause])
         else:
             record = folder.record(item.key)
             summary = record["summary"]
@@ -62,7 +62,7 @@ def _overview(folder: ResultFolder, items: list[Item], links: dict[int, str]) ->
     if flawed := [f"{n:,} {status}" for status, n in statuses.items() if status != "done"]:
         totals += f" To look into: {', '.join(flawed)}."
     methods = [_methods(count, *json.loads(text)) for text, count in settings.most_common()]
-    return {"rows": rows, "totals": totals, "methods": methods}
+    return {"rows": rows, "totals": totals, "notes": [], "pages": [], "methods": methods}
 
 
 def _sparkline(peaks: list[float]) -> str:
@@ -105,7 +105,8 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
                 "note": summary["note"],
                 "plot": plot,
                 "plot_name": item.plot_name,
-                "key_frames": strip.rows(),
+                "legends": {},
+                "frames": [(time, jpeg, "") for time, jpeg in strip.rows()],
             }
         )
     return details

@@ -5,7 +5,7 @@ import xml.dom.minidom
 import polars as pl
 
 from salfast import io
-from salfast.scan import report, scan
+from salfast.scan import Feature, report, scan
 
 import clips
 
@@ -47,11 +47,24 @@ def test_pseudonyms_are_the_default_and_stay(archive, out):
     scan(archive, out)
     assert not re.search("screen.mp4|Camera|screen-", shared())
     before = dict(pl.read_csv(out / "pseudonyms.csv").rows())
-    assert before["Recording 1"] == str(archive / "ann/screen.mp4")
+    assert list(before) == ["Recording 1", "Recording 2", "Recording 3"]
+    assert str(archive / "ann/screen.mp4") in before.values()
     clips.write(archive / "aaron.mp4", clips.moving(5))
     scan(archive, out)
     after = dict(io.read_results(out, "pseudonyms").rows())
     assert after == before | {"Recording 4": str(archive / "aaron.mp4")}
+
+
+def test_neither_the_order_nor_a_failure_gives_a_name_away(archive, out, browse):
+    def fail(frame):
+        raise OSError(f"{archive}/pupil00.mp4 is away")
+
+    for number in range(20):
+        os.link(archive / "ann/screen.mp4", archive / f"pupil{number:02d}.mp4")
+    page = browse(scan(archive, out, features=[Feature("f", {"f": float}, fail)]).report)
+    assert names(page) == [f"Recording {number}" for number in range(1, 24)]
+    assert "pupil" not in page.content()
+    assert not io.read_results(out, "pseudonyms")["name"].is_sorted()
 
 
 def test_names_stay_text(archive, out, browse):
