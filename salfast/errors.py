@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
+
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class SalfastError(Exception):
@@ -43,12 +46,7 @@ class SalfastWarning(UserWarning):
 
 def printable(path: str) -> str:
     """A path as one line of valid text: stray bytes and control characters become escapes."""
-    text = os.fsencode(path).decode(errors="backslashreplace")
-    if text.isprintable():
-        return text
-    return "".join(
-        repr(char)[1:-1] if char < " " or "\x7f" <= char <= "\x9f" else char for char in text
-    )
+    return _UNPRINTABLE.sub(lambda char: repr(char[0])[1:-1].replace("udc", "x"), path)
 
 
 def cause_of(error: Exception) -> str:

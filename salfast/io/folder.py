@@ -45,10 +45,10 @@ class ResultFolder:
         self.path = Path(os.path.abspath(path))
         if not os.path.isfile(self.path / _MARKER):
             raise InputError(path, f"not a result folder: it has no {_MARKER}")
-        marker = _read_json(self.path / _MARKER)
-        if marker.get("format") != FORMAT:
-            raise InputError(path, f"result format {marker.get('format')} needs a newer salfast")
-        self.analysis: str = marker["analysis"]
+        marker = _read_json(self.path / _MARKER, "format")
+        if marker["format"] != FORMAT:
+            raise InputError(path, f"result format {marker['format']!r} needs a newer salfast")
+        self.analysis: str = marker.get("analysis", "")
         self._marks = marker.get("marks", False)
 
     @classmethod
@@ -109,9 +109,8 @@ class ResultFolder:
 
     def runs(self) -> Iterator[dict[str, Any]]:
         """What each run has added to the catalogue, in order."""
-        return (
-            _read_json(self.path / "runs" / name) for name in _listing(self.path / "runs", ".json")
-        )
+        for name in _listing(self.path / "runs", ".json"):
+            yield _read_json(self.path / "runs" / name, "inputs", "forget")
 
     def catalogue(self) -> dict[str, Entry]:
         """The latest entry of each input, in order of path."""
@@ -230,8 +229,11 @@ def _listing(path: Path, suffix: str = "") -> list[str]:
     return sorted(name for name in names if name.endswith(suffix) and not name.startswith("."))
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def _read_json(path: Path, *needed: str) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
+        content = dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
         raise InputError(path, f"cannot be read: {error}") from None
+    if lacking := [name for name in needed if name not in content]:
+        raise InputError(path, f"is not salfast's, or is damaged: it has no {lacking[0]!r}")
+    return content

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -17,6 +18,7 @@ from salfast.io.files import AnyPath
 from salfast.io.folder import PSEUDONYMS, Draft, Entry, ResultFolder
 
 EXPORT_FORMATS = ("csv", "parquet")
+_FORMULA = r"^[=+\-@\t\r]"
 STUDY = ""  # in the catalogue, the path of a result that belongs to no single input
 
 
@@ -26,7 +28,10 @@ def read_results(folder: AnyPath, table: str = "frames") -> pl.DataFrame:
     In a scan's tables the first column, `recording`, is the input's absolute path when it was last
     seen. Its table "recordings" has a row for each input, and tells which failed or are unfinished.
     """
-    return scan_results(folder, table).collect()
+    try:
+        return scan_results(folder, table).collect()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(folder, f"{table} cannot be read: {str(error).splitlines()[0]}") from None
 
 
 def scan_results(
@@ -151,16 +156,21 @@ def write_table(rows: pl.LazyFrame, file: io.BufferedWriter, format: str) -> Non
 
 def _for_spreadsheets(rows: pl.LazyFrame) -> pl.LazyFrame:
     """Arrays spread over numbered columns, and no text that would run as a formula."""
-    columns: list[pl.Expr] = []
-    for index, (name, dtype) in enumerate(rows.collect_schema().items()):
-        column = pl.nth(index)
+
+    def cells(column: pl.Expr, name: str, dtype: object) -> list[pl.Expr]:
         if isinstance(dtype, pl.Array):
-            columns += [column.arr.get(i).alias(f"{name}_{i}") for i in range(dtype.size)]
-        else:
-            columns.append(
-                column.str.replace(r"^[=+\-@\t\r]", "'$0") if dtype == pl.String else column
+            parts = (
+                cells(column.arr.get(i), f"{name}_{i}", dtype.inner) for i in range(dtype.size)
             )
-    return rows.select(columns)
+            return [cell for part in parts for cell in part]
+        if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+            column = column.cast(pl.String).str.replace(_FORMULA, "'$0")
+        return [column.alias(re.sub(_FORMULA, r"'\g<0>", name))]
+
+    schema = enumerate(rows.collect_schema().items())
+    return rows.select(
+        cell for n, (name, dtype) in schema for cell in cells(pl.nth(n), name, dtype)
+    )
 
 
 def _table(

@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from salfast import io
 from salfast.errors import InputError, OutputError, SalfastWarning
 from salfast.io.folder import ResultFolder
+from salfast.io.results import write_table
 from salfast.scan import Feature, scan
 
 
@@ -24,6 +25,28 @@ def test_exports(archive, out):
     assert (len(rows), rows[0]["difference"], rows[0]["label"]) == (120, "", "'=1+1")
     assert sum(float(rows[5][f"colour_{i}"]) for i in range(128)) == pytest.approx(1)
     assert len(pl.read_csv(out / "recordings.csv")) == 3
+
+
+def test_no_cell_or_heading_becomes_a_formula(tmp_path):
+    rows = pl.DataFrame(
+        {"=a": ["@x"], "kind": ["+y"], "-pair": [["=z", "z"]], "n": [-1]},
+        schema_overrides={"kind": pl.Categorical, "-pair": pl.Array(pl.String, 2)},
+    )
+    with open(tmp_path / "a.csv", "wb") as file:
+        write_table(rows.lazy(), file, "csv")
+    assert (tmp_path / "a.csv").read_text("utf-8-sig").splitlines() == [
+        "'=a,kind,'-pair_0,'-pair_1,n",
+        "'@x,'+y,'=z,z,-1",
+    ]
+
+
+@pytest.mark.parametrize("content", [b"", b"{}", b"[1]"])
+@pytest.mark.parametrize("pattern", ["salfast.json", "runs/*", "results/*/*/frames-*"])
+def test_a_damaged_folder_is_named(out, pattern, content):
+    shutil.copytree(Path(__file__).parents[1] / "samples/results-1", out)
+    next(out.glob(pattern)).write_bytes(content)
+    with pytest.raises(InputError, match=f"^{out}"):
+        io.read_results(out)
 
 
 def test_names_that_are_not_text(archive, out):

@@ -27,23 +27,23 @@ def indexed_length(path: str) -> int | None:
     That is 0 without the main index, and the start of the last fragment if that one's is cut.
     """
     with open(path, "rb") as file:
+        if _read(file, 4, 4) != b"ftyp":
+            return None
         size = os.fstat(file.fileno()).st_size
         boxes = list(_boxes(file, size))
-    if not boxes or boxes[0][0] != b"ftyp":
-        return None
     if not any(kind == b"moov" and end <= size for kind, end in boxes):
         return 0
     return boxes[-2][1] if boxes[-1][0] == b"moof" else None
 
 
 def _read(file: BinaryIO, position: int, count: int) -> bytes:
-    file.seek(position)
+    file.seek(max(position, 0))
     return file.read(count).ljust(count, b"\0")
 
 
 def _broken(file: BinaryIO, size: int, head: bytes) -> Condition:
     """What it means that `head` is no header. A crash can leave reserved space as zeros."""
-    unwritten = not any(head) and not any(_read(file, max(size - 64, 0), 64))
+    unwritten = not any(head) and not any(_read(file, size - 64, 64))
     return "cut off" if unwritten else "damaged"
 
 
@@ -128,12 +128,12 @@ def _flv(file: BinaryIO, size: int) -> Condition:
     if position == size:
         return "whole"
     length = int.from_bytes(_read(file, size - 4, 4))
-    last = _read(file, max(size - 4 - length, 0), 4)
+    last = _read(file, size - 4 - length, 4)
     return "damaged" if length == 11 + int.from_bytes(last[1:]) else "cut off"
 
 
 def _gif(file: BinaryIO, size: int) -> Condition:
-    return "whole" if b"\0;" in _read(file, max(size - 16, 0), 16) else "cut off"
+    return "whole" if b"\0;" in _read(file, size - 16, 16) else "cut off"
 
 
 def _transport_stream(file: BinaryIO, size: int) -> Condition:
