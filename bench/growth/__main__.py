@@ -69,9 +69,7 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="of the cases' names")
     parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     options = parser.parse_args()
-    print(
-        "| What | Usual size | Tiny, first use | Usual | Ten times | Growth | MB, usual → ten times |"
-    )
+    print("| What | Usual size | Tiny, first use | Usual | Ten times | Growth | Peak MB |")
     print("|---|---|--:|--:|--:|--:|--:|")
     context = multiprocessing.get_context("fork")  # nothing heavy has run in this process
     for name, (_, sizes, unit) in CASES.items():
