@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -157,9 +158,8 @@ def _table(source: Source, usual: list[str], encoding: str | None) -> tuple[Tabl
     if not isinstance(source, str | os.PathLike):
         return tables.read_table(source, usual, "log"), {}
     path, content = os.fspath(source), tables.read_bytes(source)
-    if path.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")) or content.lstrip(
-        b"\xef\xbb\xbf \r\n"
-    )[:2] in (b'{"', b"[{"):
+    named = path.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+    if named or re.match(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"', content[:1000]):
         return xapi.parse_json(path, tables.decode(path, content, encoding))
     return tables.parse_table(path, content, usual, encoding), {}
 
@@ -197,7 +197,9 @@ def _reasons(
         "no page": pl.col("page").is_null(),
     }
     reasons.setdefault("no session", pl.col("session").is_null())
-    if is_moodle:
+    if not is_moodle:
+        reasons["no user" if has_user else "no session"] |= pl.col("user") == "-"
+    else:
         automatic = pl.col("user").is_in(["-", "0", "-1"])
         if origin := table.find("origin", _ORIGIN):
             automatic |= pl.lit(table.text(origin).is_in(["cli", "restore"]).fill_null(False))

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import csv
+import functools
 import gzip
 import io
 import itertools
@@ -17,17 +18,20 @@ from typing import Any
 import polars as pl
 
 from salfast.errors import InputError, OptionError, cause_of
+from salfast.io import workbooks
 from salfast.io.files import AnyPath, stat_input
 
 #: A path, or a polars or pandas DataFrame.
 Source = AnyPath | pl.DataFrame | Any
 Names = Mapping[str, Sequence[str]]
-MAX_BYTES = 4 << 30
+MAX_BYTES, MAX_CELLS, MAX_COLUMNS = 4 << 30, 300_000_000, 20_000
+#: How many times its size a large .gz file may unpack to. Real logs reach about 50.
+MAX_EXPANSION = 250
 
 _SEPARATORS = ",;\t|"
-_SPREADSHEETS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _HEADER_WITHIN = 30
 _ABSENT = r"(?i)^(na|n/a|#n/a|nan|null|none|absent|[-–.?]+)$"
+_DECIMAL_COMMA = r"^[-+]?\d*,(\d{1,2}|\d{4,})$|^[-+]?0,\d+$|\.\d{3},\d+$|,\d+[eE][-+]?\d+$"
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,14 @@ class Table:
 
     def candidates(self, usual: Iterable[str]) -> list[str]:
         """The columns that have one of the usual names, in the order of those names."""
-        columns = [(plain(column), column) for column in self.rows.columns]
-        return [column for name in usual for key, column in columns if key == plain(name)]
+        return [column for name in usual for column in self._by_plain_name.get(plain(name), ())]
+
+    @functools.cached_property
+    def _by_plain_name(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for column in self.rows.columns:
+            columns.setdefault(plain(column), []).append(column)
+        return columns
 
     def find(self, role: str, usual: Iterable[str], chosen: str | None = None) -> str | None:
         """The user's choice of column, else the first with a usual name and some content."""
@@ -58,6 +68,8 @@ class Table:
     def require(self, role: str, usual: Sequence[str], option: str | None = None) -> str:
         column = self.find(role, usual)
         if column is None:
+            if empty := self.candidates(usual):
+                raise self.error(f"the {role} column {empty[0]!r} is empty")
             advice = f"name it with {option}" if option else f"call it {usual[0]!r}"
             raise self.error(f"no {role} column among {self.listing}: {advice}")
         return column
@@ -67,25 +79,59 @@ class Table:
         values = self.rows[column]
         if values.dtype.is_nested():
             raise self.error(f"the column {column!r} holds lists or records, not names")
-        # Pasted text has no-break spaces, and macOS spells accents as two characters.
-        text = (
-            values.cast(pl.String).str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
+        text = normalised(values.cast(pl.String))
+        # One missing id makes pandas write all the others as floats.
+        if values.dtype.is_float() or (
+            text.str.ends_with(".0").all() and text.str.contains(r"^-?\d+\.0$").all()
+        ):
+            return text.str.strip_suffix(".0")
+        return text
+
+    def labels(self, column: str) -> pl.Series:
+        """A column of categories. Those that differ only in letter case take the first spelling."""
+        label = pl.first()
+        return (
+            self.text(column).to_frame().select(label.first().over(label.str.to_lowercase()))[:, 0]
         )
-        return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 
     def floats(self, column: str) -> pl.Series:
         """A column as numbers, with a decimal point or comma. Cells that are neither are null."""
         values = self.rows[column]
-        if values.dtype != pl.String:
+        if values.dtype.is_nested():
+            raise self.error(f"the column {column!r} holds lists or records, not numbers")
+        if values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean:
             return values.cast(pl.Float64, strict=False).fill_nan(None)
-        text = values.str.replace_all(r"[\s%']", "").str.replace("\u2212", "-")
-        if text.str.contains(r"^[-+]?\d*,(\d{1,2}|\d{4,})$|^[-+]?0,|\.\d{3},").any():
-            text = text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
-        elif text.str.contains(r",\d{3}[.,]").any() or text.str.contains(r"\.\d").any():
-            text = text.str.replace_all(r",(\d{3})\b", "$1")
-        elif (doubtful := text.str.contains(r"^[-+]?\d+,\d{3}$")).any():
-            raise self.error_at(doubtful, column, "could have a decimal or a thousands comma")
-        return text.cast(pl.Float64, strict=False).fill_nan(None)
+        text = values.cast(pl.String)
+        if (numbers := text.cast(pl.Float64, strict=False)).count() < text.count():
+            text = text.str.replace_all(r"[\s%'\u2019]", "").str.replace("\u2212", "-")
+            if text.str.contains(_DECIMAL_COMMA).any():
+                text = text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
+                return text.cast(pl.Float64, strict=False).fill_nan(None)
+            if text.str.contains(r",\d{3}[.,]|\.\d").any():
+                text = text.str.replace_all(r",(\d{3})\b", "$1")
+            elif (doubtful := text.str.contains(r"^[-+]?\d+,\d{3}$")).any():
+                raise self.error_at(doubtful, column, "could have a decimal or a thousands comma")
+            numbers = text.cast(pl.Float64, strict=False)
+        self._refuse_thousands_points(column, text)
+        return numbers.fill_nan(None)
+
+    def _refuse_thousands_points(self, column: str, text: pl.Series) -> None:
+        """1.200 is doubtful beside a bare 900, or beside another column's decimal commas."""
+        grouped = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$"
+        pointed = text.filter(text.str.contains(".", literal=True))
+        if pointed.is_empty() or not all(
+            part.str.contains(grouped).all() for part in (pointed[:20], pointed)
+        ):
+            return
+        padded = pointed.str.ends_with("0").any() and text.str.contains(r"^[1-9]\d\d$").any()
+        if padded or self._has_decimal_commas:
+            cause = "could have a decimal or a thousands point"
+            raise self.error_at(text.str.contains(grouped), column, cause)
+
+    @functools.cached_property
+    def _has_decimal_commas(self) -> bool:
+        columns = self.rows.head(200).select(pl.col(pl.String))
+        return any(column.str.contains(_DECIMAL_COMMA).any() for column in columns)
 
     def absent(self, column: str) -> pl.Series:
         """Which cells are empty, or say so as statistics packages and people do."""
@@ -96,7 +142,9 @@ class Table:
         if self.rows[column].dtype.is_temporal():
             return None
         numbers, absent = self.floats(column), self.absent(column)
-        if numbers.count() * 2 <= (~absent).sum():
+        # Accountants' negatives, or grades such as 2-, must not hide a column of numbers.
+        marked = self.text(column).str.contains(r"^\(\d[\d.,]*\)$|^\d[\d.,]*[-+]$")
+        if not numbers.count() or (numbers.count() + marked.sum()) * 2 <= (~absent).sum():
             return None
         if (odd := ~numbers.is_finite().fill_null(False) & ~absent).any():
             raise self.error_at(odd, column, "is not a number")
@@ -157,6 +205,13 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def normalised(text: pl.Series) -> pl.Series:
+    """Pasted text has no-break spaces, and macOS spells accents as two characters."""
+    if (text.str.len_bytes() == text.str.len_chars()).all():
+        return text
+    return text.str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
+
+
 def read_table(
     source: Source, usual: Iterable[str], what: str, encoding: str | None = None
 ) -> Table:
@@ -177,35 +232,79 @@ def opened(path: AnyPath) -> Iterator[io.BufferedIOBase]:
         raise InputError(path, cause_of(error)) from None
 
 
-def read_bytes(path: AnyPath) -> bytes:
-    content, size = io.BytesIO(), stat_input(path).st_size
+def chunks(path: AnyPath, size: int = 1 << 24) -> Iterator[bytes]:
+    """The unpacked content, piece by piece."""
     with opened(path) as file:
-        while (size := max(size, content.tell())) <= MAX_BYTES:
-            if not content.write(file.read(1 << 24)):
-                return content.getvalue()
-    raise InputError(path, f"larger than the limit of {MAX_BYTES >> 30} GB: split it")
+        packed = getattr(file, "fileobj", file)
+        while chunk := file.read(size):
+            if file.tell() > max(packed.tell() * MAX_EXPANSION, 1 << 26):
+                cause = f"unpacks to over {MAX_EXPANSION} times its size, which is the limit"
+                raise InputError(path, f"{cause}: if it is sound, unpack it first")
+            yield chunk
 
 
-def decode(path: str, content: bytes, encoding: str | None) -> str:
+def read_bytes(path: AnyPath, most: int = MAX_BYTES) -> bytes:
+    """The unpacked content, if it has no more than `most` bytes."""
+    check_bytes(path, stat_input(path).st_size, most)
+    content = io.BytesIO()
+    for chunk in chunks(path):
+        check_bytes(path, content.tell() + len(chunk), most)
+        content.write(chunk)
+    return content.getvalue()
+
+
+def check_bytes(path: AnyPath, size: int, most: int) -> None:
+    if size > most:
+        limit = f"{most / 2**30:g} GB" if most >> 30 else f"{most / 2**20:g} MB"
+        raise InputError(path, f"larger than the limit of {limit}")
+
+
+def check_cells(path: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(path, f"{columns:,} columns are over the limit of {MAX_COLUMNS:,}")
+    if rows * columns > MAX_CELLS:
+        cause = f"{rows:,} rows of {columns:,} columns are over the limit of {MAX_CELLS:,} cells"
+        raise InputError(path, cause)
+
+
+@contextlib.contextmanager
+def decoding(path: AnyPath, encoding: str | None) -> Iterator[str]:
+    """The codec to use. What goes wrong with it becomes advice."""
+    codec = encoding or "utf-8-sig"
     try:
-        return content.decode(encoding or "utf-8-sig")
-    except LookupError:
+        "a".encode(codec)
+    except (LookupError, ValueError):
         raise OptionError(f"encoding: {encoding!r} is not known") from None
+    try:
+        yield codec
     except UnicodeError:
         cause = f"not {encoding or 'UTF-8'} text: save it as UTF-8, or name its --encoding"
         raise InputError(path, f"{cause} (such as cp1252 or utf-16)") from None
+
+
+def decode(path: str, content: bytes, encoding: str | None) -> str:
+    with decoding(path, encoding) as codec:
+        return content.decode(codec)
 
 
 def parse_table(path: str, content: bytes, usual: Iterable[str], encoding: str | None) -> Table:
     known = {plain(name) for name in usual}
     try:
         if content.startswith(b"PAR1"):
-            return tidy(path, pl.read_parquet(content), first_row=1)
-        if content.startswith(_SPREADSHEETS):
+            query = pl.scan_parquet(content)
+            check_cells(path, query.select(pl.len()).collect().item(), len(query.collect_schema()))
+            return tidy(path, query.collect(), first_row=1)
+        if content.startswith(workbooks.SIGNATURES):
             return _spreadsheet(path, content, known)
-        return _separated(path, decode(path, content, encoding), known)
-    except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise InputError(path, f"cannot be read as a table: {str(error).splitlines()[0]}") from None
+        return _separated(path, decode(path, content, encoding).encode(), known)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(path, f"cannot be read as a table: {cause}") from None
+
+
+def with_newlines(content: bytes) -> bytes:
+    """With Windows' and old Macs' line ends as Unix has them."""
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def _header(rows: Sequence[Sequence[str | None]], known: set[str]) -> tuple[tuple[int, int], int]:
@@ -225,78 +324,79 @@ def _header(rows: Sequence[Sequence[str | None]], known: set[str]) -> tuple[tupl
     return best, scores.index(best) if scores else 0
 
 
-def _separated(path: str, text: str, known: set[str]) -> Table:
-    text = re.sub("\r\n?", "\n", text) if "\r" in text else text
-    head = text[: 1 << 20].split("\n", 4 * _HEADER_WITHIN)[: 4 * _HEADER_WITHIN]
+def _separated(path: str, content: bytes, known: set[str]) -> Table:
+    content = with_newlines(content)
+    top = content[: 1 << 20].decode(errors="ignore")
+    head = top.split("\n", 4 * _HEADER_WITHIN)[: 4 * _HEADER_WITHIN]
     options: list[tuple[tuple[int, int], int, str, list[str], int]] = []
     for separator in _SEPARATORS:
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        rows = [(row, reader.line_num) for row in itertools.islice(reader, _HEADER_WITHIN)]
-        score, index = _header([row for row, _ in rows], known)
-        options.append((score, -len(options), separator, *rows[index]))
-    *_, separator, names, line = max(options)
-    if not any(names):
+        reader, rows = csv.reader(head, delimiter=separator, skipinitialspace=True), []
+        with contextlib.suppress(csv.Error):  # to the wrong separator, a row is one huge cell
+            for row in itertools.islice(reader, _HEADER_WITHIN):
+                rows.append((row, reader.line_num))
+        if rows:
+            score, index = _header([row for row, _ in rows], known)
+            options.append((score, -len(options), separator, *rows[index]))
+    if not options or not any(max(options)[3]):
         raise InputError(path, "the file has no header")
+    *_, separator, names, line = max(options)
+    check_cells(path, content.count(b"\n") - line, len(names))
 
-    body = text.split("\n", line)[line:]
+    body = memoryview(content)[sum(len(row.encode()) + 1 for row in head[:line]) :]
     if separator != "\t" and any(f'{separator} "' in row for row in head):  # typed by hand
         rewritten = io.StringIO()
         rows_read = csv.reader(
-            io.StringIO("".join(body)), delimiter=separator, skipinitialspace=True
+            io.StringIO(str(body, "utf-8", "replace")), delimiter=separator, skipinitialspace=True
         )
         csv.writer(rewritten, delimiter=separator, lineterminator="\n").writerows(rows_read)
-        body = [rewritten.getvalue()]
+        body = memoryview(rewritten.getvalue().encode())
     # One more column than the header has shows the rows that have too many cells.
-    columns = [str(i) for i in range(len(names) + 1)]
-    content = (separator.join(columns) + "\n" + "".join(body)).encode()
+    content = separator.join(map(str, range(len(names) + 1))).encode() + b"\n" + body
+    del body
     cells = pl.read_csv(
         content, separator=separator, infer_schema=False, truncate_ragged_lines=True
     )
     extra = cells[:, -1].str.strip_chars().str.len_bytes() > 0
     if extra.any():
-        row = line + 1 + int(extra.arg_true()[0])
+        row_number = line + 1 + int(extra.arg_true()[0])
         raise InputError(
-            path, f"row {row} has more cells than the header: is a {separator!r} unquoted?"
+            path, f"row {row_number} has more cells than the header: is a {separator!r} unquoted?"
         )
-    return tidy(path, _named(cells[:, :-1], names), first_row=line + 1)
+    return _under_header(path, cells.drop(cells.columns[-1]), names, first_row=line + 1)
 
 
 def _spreadsheet(path: str, content: bytes, known: set[str]) -> Table:
-    import fastexcel
-
-    try:
-        book, options = fastexcel.read_excel(content), list[tuple[tuple[int, int], int, int]]()
-        for sheet in range(len(book.sheet_names)):
-            top = book.load_sheet(
-                sheet, header_row=None, skip_rows=0, n_rows=_HEADER_WITHIN, dtypes="string"
-            )
-            score, index = _header(pl.DataFrame(top).rows() if top.width else [], known)
-            options.append((score, -sheet, index))
-        score, sheet, index = max(options)
-        if score[0] and sum(other[0] == score for other in options) > 1:
-            raise InputError(path, "several sheets could be the table: save the right one alone")
-        whole = book.load_sheet(-sheet, header_row=None, skip_rows=0, dtypes="string")
-    except fastexcel.FastExcelError as error:
-        raise InputError(path, f"not a readable workbook: {str(error).splitlines()[0]}") from None
-    if not score[1]:
+    best, index, cells, tied = (0, 0), 0, pl.DataFrame(), False
+    for sheet in workbooks.sheets(path, content):
+        score, header = _header(sheet.head(_HEADER_WITHIN).rows(), known)
+        if score > best:
+            best, index, cells, tied = score, header, sheet, False
+        elif score == best:
+            tied = True
+    if tied and best[0]:
+        raise InputError(path, "several sheets could be the table: save the right one alone")
+    if not best[1]:
         raise InputError(path, "the workbook is empty")
-    cells = pl.DataFrame(whole)
-    return tidy(path, _named(cells[index + 1 :], cells.row(index)), first_row=index + 2)
+    return _under_header(path, cells[index + 1 :], cells.row(index), first_row=index + 2)
 
 
-def _named(cells: pl.DataFrame, header: Sequence[str | None]) -> pl.DataFrame:
-    names: list[str] = []
-    for number, cell in enumerate(header, 1):
-        name = (cell or "").strip()
-        names.append(name if name and name not in names else f"{name} (column {number})".strip())
-    cells.columns = names
+def _under_header(
+    path: str, cells: pl.DataFrame, header: Sequence[str | None], first_row: int
+) -> Table:
+    headings, names = [(cell or "").strip() for cell in header], dict[str, None]()
+    for number, name in enumerate(headings, 1):
+        while not name or name in names:
+            name = f"{name} (column {number})".strip()
+        names[name] = None
+    cells.columns = list(names)
     # Exports that were joined repeat their header.
-    repeated = pl.all_horizontal(
-        pl.nth(i).str.strip_chars().str.strip_prefix(codecs.BOM_UTF8.decode()).fill_null("")
-        == (cell or "").strip()
-        for i, cell in enumerate(header)
-    )
-    return cells.select(pl.when(~repeated).then(pl.all()).name.keep())
+    repeats = pl.repeat(True, len(cells), eager=True)
+    for column, heading in zip(cells, headings, strict=True):
+        text = column.str.strip_chars().str.strip_prefix(codecs.BOM_UTF8.decode())
+        repeats &= text.fill_null("") == heading
+        if not repeats.any():
+            return tidy(path, cells, first_row)
+    return tidy(path, cells.select(pl.when(~repeats).then(pl.all()).name.keep()), first_row)
 
 
 def as_frame(frame: Any, what: str) -> pl.DataFrame:
@@ -318,11 +418,14 @@ def as_frame(frame: Any, what: str) -> pl.DataFrame:
 
 
 def tidy(name: str, cells: pl.DataFrame, first_row: int) -> Table:
-    text = pl.col(pl.String).str.strip_chars()
-    cells = cells.with_columns(pl.when(text != "").then(text).name.keep())
+    def stripped(column: pl.Series) -> pl.Series:
+        text = column.str.strip_chars()
+        return text.set(empty.fill_null(False), None) if (empty := text == "").any() else text
+
+    cells = pl.DataFrame([stripped(c) if c.dtype == pl.String else c for c in cells])
     if not cells.width:
         raise InputError(name, "the table has no columns")
-    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    filled = functools.reduce(pl.Series.__or__, (column.is_not_null() for column in cells))
     if not filled.any():
         raise InputError(name, "the table has no rows")
     return Table(name, cells.filter(filled), filled.arg_true() + first_row, int((~filled).sum()))

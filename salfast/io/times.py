@@ -13,6 +13,7 @@ import polars as pl
 from salfast.errors import OptionError
 from salfast.io.tables import Table
 
+ISO = "%Y-%m-%dT%H:%M:%S%.f"
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 # Each month's names: English, German, French, Spanish, Italian, Portuguese, Dutch, the Nordic
@@ -31,6 +32,7 @@ october oktober octobre octubre ottobre outubro lokakuuta października října 
 november novembre noviembre novembro marraskuuta listopada listopadu kasım ноября ноябрь ноември
 december dezember décembre diciembre dicembre dezembro desember joulukuuta grudnia prosince aralık декабря декабрь декември
 """  # noqa: RUF001, E501
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _CLOCK = (
     r"(?i)^(?<before>.*?)[t\s,]*(?<h>\d{1,2}):(?<m>\d\d)(?::(?<s>\d\d(?:[.,]\d+)?))?"
     r"\s*(?:(?<half>[ap])\.?\s?m\b\.?)?\s*(?<utc>z\b|utc|gmt)?"
@@ -38,8 +40,9 @@ _CLOCK = (
 )
 _DATE = "date", "day", "datum", "fecha", "data"
 _SECOND = 1_000_000
-# A spreadsheet's time of day comes with its day zero.
-_DAY_ZERO = r"^1899-12-3[01] "
+# A spreadsheet's time of day comes with its day zero, which on old Macs is in 1904.
+_DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "
+_SPREADSHEET_1970 = 25569
 _ELAPSED = (
     r"(?i)^(?<sign>[-+])?(?:(?<h>\d+):)?(?<m>\d+):(?<s>[0-5]\d(?:[.,]\d+)?)"
     r"\s*(?:(?<half>[ap])\.?m\.?)?$"
@@ -78,6 +81,8 @@ def parse_times(table: Table, column: str, options: TimeOptions) -> Times:
     values = table.rows[column]
     if date := _date_column(table, column):
         days = table.text(date).str.replace(r"[ T]00:00:00(\.0+)?$", "")
+        if days.str.contains(r"^[3-5]\d{4}$").all():  # a spreadsheet's numbers for them
+            days = (days.cast(pl.Int32) - _SPREADSHEET_1970).cast(pl.Date).cast(pl.String)
         values = days + " " + table.text(column).str.replace(_DAY_ZERO, "")
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
         return _from_utc(values.dt.convert_time_zone("UTC").dt.replace_time_zone(None), options)
@@ -87,6 +92,11 @@ def parse_times(table: Table, column: str, options: TimeOptions) -> Times:
     numeric = text.str.contains(r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$")
     if numeric.sum() * 2 > text.count():
         return _from_numbers(table, column, text, options)
+    if text.str.contains(r"^(19|2[01])\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d{1,6})?$").all():
+        iso = text.str.replace(" ", "T", literal=True)  # most logs; far quicker than the rest
+        values = iso.str.to_datetime(ISO, time_unit="us", strict=False, cache=False)
+        if values.count() == text.count():
+            return Times(values, [])
     distinct = text.drop_nulls().unique(maintain_order=True)
     found = _from_text(table, column, distinct, text, options)
     return Times(text.replace_strict(distinct, found.values, default=None), found.notes)
@@ -157,9 +167,8 @@ def _date_column(table: Table, time_column: str) -> str | None:
     date = table.find("date", _DATE)
     if date in (None, time_column):
         return None
-    clocks = table.text(time_column).str.contains(
-        r"(?i)^(1899-12-3\d )?\d\d?:\d\d[\d:.,]*\s*([ap]\.?m\.?)?$"
-    )
+    text = table.text(time_column).str.replace(_DAY_ZERO, "")
+    clocks = text.str.contains(r"(?i)^\d\d?:\d\d[\d:.,]*\s*([ap]\.?m\.?)?$")
     return date if clocks.sum() * 2 > clocks.count() else None
 
 
@@ -183,7 +192,7 @@ def _from_numbers(table: Table, column: str, text: pl.Series, options: TimeOptio
             found = _from_utc(_microseconds(numbers * (_SECOND / 1000**unit)), options)
             return Times(found.values, [f"Times are read as {name} since 1970.", *found.notes])
     if 30_000 < least <= middle < 60_000 and (numbers % 1 != 0).any():  # 1982 to 2064
-        seconds = ((numbers - 25569) * 86400).round(2)
+        seconds = ((numbers - _SPREADSHEET_1970) * 86400).round(2)
         return Times(_microseconds(seconds * _SECOND), ["Times are read as a spreadsheet's days."])
     if middle >= 3e8:
         raise table.error_at(numbers >= middle, column, "is not a time in any usual unit")
@@ -191,7 +200,7 @@ def _from_numbers(table: Table, column: str, text: pl.Series, options: TimeOptio
 
 
 def _microseconds(numbers: pl.Series) -> pl.Series:
-    plausible = numbers.set((numbers.abs() > 1e17).fill_null(False), None)
+    plausible = numbers.set(~numbers.is_between(-6e16, 1e17).fill_null(True), None)
     return plausible.round().cast(pl.Int64).cast(pl.Datetime("us"))
 
 
@@ -277,10 +286,11 @@ def _days(
             notes.append(f"The dates have no year, so they start in {year}; --year sets it.")
 
     def day_number(date: tuple[int | None, int, int] | None) -> float | None:
+        if date is None:
+            return None
         try:
-            assert date
             full = dt.date(date[0] or year + (date[1:] < new_year), *date[1:])
-        except (AssertionError, ValueError):
+        except ValueError:  # 29 February in a year without one
             return None
         return float(full.toordinal() - dt.date(1970, 1, 1).toordinal())
 
@@ -294,7 +304,7 @@ def _date(tokens: list[str], order: str) -> tuple[int | None, int, int] | None:
     if len(digits) == 1 and len(digits[0]) == 8:
         digits = [digits[0][:4], digits[0][4:6], digits[0][6:]]
     # A weekday such as "mar." comes before the month.
-    months = [month for token in tokens if (month := _month(token))]
+    months = [month for token in tokens if (month := _months().get(_bare(token)))]
     if any(len(token) > 4 for token in digits):
         return None
     if digits and len(digits[0]) == 4:
@@ -316,13 +326,17 @@ def _date(tokens: list[str], order: str) -> tuple[int | None, int, int] | None:
     return year, date.month, date.day
 
 
-@functools.lru_cache(maxsize=4096)
-def _month(word: str) -> int | None:
-    def bare(text: str) -> str:
-        return unicodedata.normalize("NFKD", text).translate(dict.fromkeys(range(0x300, 0x370)))
+def _bare(word: str) -> str:
+    return word if word.isascii() else unicodedata.normalize("NFKD", word).translate(_ACCENTS)
 
-    lines = enumerate(_MONTHS.strip().splitlines(), 1)
-    names = [(bare(name), month) for month, line in lines for name in line.split()]
-    months = {month for name, month in names if name.startswith(bare(word))}
-    months = {3} if word == "mar" else months  # not Finnish November
-    return months.pop() if len(months) == 1 and len(word) >= 3 else None
+
+@functools.cache
+def _months() -> dict[str, int]:
+    """The month of each beginning of a name, of three letters or more, that only one month has."""
+    found: dict[str, set[int]] = {}
+    for month, line in enumerate(_MONTHS.strip().splitlines(), 1):
+        for name in map(_bare, line.split()):
+            for length in range(3, len(name) + 1):
+                found.setdefault(name[:length], set()).add(month)
+    found["mar"] = {3}  # not Finnish November
+    return {beginning: months.pop() for beginning, months in found.items() if len(months) == 1}
