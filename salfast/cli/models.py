@@ -83,11 +83,13 @@ def sample(
     seed: batching.Seed = None,
 ) -> None:
     """Export random learning frames, to be labelled in the VGG Image Annotator."""
+    from salfast.report.recordings import counted
     from salfast.screen import sample_frames
 
     with batching.stage_display():
         frames = sample_frames(results, out, count=count, seed=seed or 0)
-    print(f"{len(frames):,} frames. Load {printable(str(out / 'via_project.json'))} in VIA 2.")
+    project = printable(str(out / "via_project.json"))
+    print(f"{counted(len(frames), 'frame')}. Load {project} in VIA 2.")
 
 
 @app.command()
@@ -101,6 +103,7 @@ def check(
     as_json: batching.Json = False,
 ) -> None:
     """Score the layout net against your labels, and write masks to fine-tune it on."""
+    from salfast.report.recordings import counted
     from salfast.screen import check_layout
 
     with batching.stage_display():
@@ -114,10 +117,10 @@ def check(
         forms = ".2f", ".1%", ".1%", ".1%", ".2f"
         cells = ("" if v is None else format(v, f) for v, f in zip(values, forms, strict=True))
         print(f"{printable(name):<14}" + "".join(f"{cell:>13}" for cell in cells))
-    low, high = found.interval
+    interval = " (95% interval {:.2f} to {:.2f})".format(*found.interval) if found.interval else ""
     print(
-        f"Mean IoU {found.mean_iou:.2f} (95% interval {low:.2f} to {high:.2f}) on {found.frames:,} "
-        f"frames; calling everything background gives {found.baseline:.2f}."
+        f"Mean IoU {found.mean_iou:.2f}{interval} on {counted(found.frames, 'frame')}; "
+        f"calling everything background gives {found.baseline:.2f}."
     )
     if found.unlabelled:
-        print(f"{len(found.unlabelled):,} frames without any region were left out.")
+        print(f"Left out: {counted(len(found.unlabelled), 'frame')} without any region.")

@@ -13,7 +13,9 @@ from salfast.errors import InputError
 from salfast.io import tables
 from salfast.io.files import AnyPath
 
+MAX_JSON = 200 << 20
 _CSV = "filename", "region_shape_attributes", "region_attributes"
+_MALFORMED = AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError
 
 
 class Region(NamedTuple):
@@ -29,12 +31,14 @@ def read_via(path: AnyPath) -> dict[str, list[Region]]:
     try:
         for file, shape, attributes in _csv(path) if _is_table(path) else _json(path):
             name = file.replace("\\", "/").rpartition("/")[2]
+            if b"\0" in os.fsencode(name):
+                raise InputError(path, f"{name!r} is not the name of a file")
             regions.setdefault(name, [])
             if shape:
                 regions[name].append(Region(_outline(path, name, shape), _values(attributes)))
     except InputError:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+    except _MALFORMED as error:
         cause = f"{type(error).__name__}: {error}"
         raise InputError(path, f"not labels of the VGG Image Annotator 1 or 2 ({cause})") from None
     return regions
@@ -78,7 +82,7 @@ def _csv(path: AnyPath) -> Iterator[tuple[str, Any, Any]]:
 
 
 def _json(path: AnyPath) -> Iterator[tuple[str, Any, Any]]:
-    content = json.loads(tables.read_bytes(path))
+    content = json.loads(tables.read_bytes(path, MAX_JSON))
     for image in content.get("_via_img_metadata", content).values():
         regions = image["regions"]
         yield image["filename"], None, None
@@ -109,5 +113,5 @@ def _outline(path: AnyPath, file: str, shape: dict[str, Any]) -> list[tuple[floa
         xs = ys = []
     outline = [(float(x), float(y)) for x, y in zip(xs, ys, strict=True)]
     if len(outline) < 3 or not np.abs(outline).max() < 1e6:
-        raise InputError(path, f"a region of {file!r} is a {kind} that encloses nothing usable")
+        raise InputError(path, f"a region of {file!r} encloses nothing usable ({kind!r})")
     return outline

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import os
 from importlib import metadata
 from typing import Any
@@ -19,6 +20,8 @@ from salfast.nets import onnx_runtime, tensor_rt
 Array = Any
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(uint8)": np.uint8}
 _MAX_BYTES = 2 << 30  # the most that the format holds
+#: In an input of fixed size.
+MAX_VALUES = 1 << 27
 
 
 class Net:
@@ -54,6 +57,9 @@ class Net:
         self.dtype = _TYPES[inputs[0].type]
         self.shape = tuple(n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape)
         """Of the input; None where any size will do."""
+        if math.prod(filter(None, self.shape)) > MAX_VALUES:
+            cause = f"its input of {self.shape} is over the limit of {MAX_VALUES:,} values"
+            raise InputError(path, cause)
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
@@ -89,7 +95,10 @@ class Net:
                 count = len(part)
                 if fixed and count < fixed:
                     part = self.xp.pad(part, [(0, fixed - count)] + [(0, 0)] * len(item))
-                parts.append([output[:count] for output in self._run(part)])
+                outputs = self._run(part)
+                if not all(getattr(output, "ndim", 0) for output in outputs):
+                    raise InputError(self.path, "expected arrays as outputs, with the batch first")
+                parts.append([output[:count] for output in outputs])
             return {
                 name: self.xp.concatenate(pieces) if len(pieces) > 1 else pieces[0]
                 for name, pieces in zip(self.outputs, zip(*parts, strict=True), strict=True)

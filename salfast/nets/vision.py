@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from salfast.nets.net import Array, Net
 
 #: Names; or a file with a name on each line, or JSON with "classes" and perhaps "mean" and "std".
 Classes = Sequence[str] | AnyPath | None
-MAX_CLASSES = 255
+MAX_CLASSES, MAX_DESCRIPTION = 255, 1 << 20
 
 
 class VisionNet:
@@ -45,7 +46,7 @@ class VisionNet:
             self._area = min(float(self.settings.get("area", 512 * 320)), 1 << 24)
             if not (np.isfinite(mean).all() and (std > 0).all() and self._area > 0):
                 raise ValueError("std and area must be positive")
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise InputError(source, f"its description of the net is not valid: {error}") from None
         self._gain = np.ones(3, np.float32) if net.dtype == np.uint8 else 1 / (255 * std)
         self._offset = np.full(3, 0.5, np.float32) if net.dtype == np.uint8 else -mean / std
@@ -83,6 +84,8 @@ class VisionNet:
             what = "pixel" if axes == 4 else "picture"
             cause = f"expected a score for each {what} and each of {count} classes"
             raise InputError(self.net.path, f"{cause}, got an output of {scores.shape}")
+        if self.net.ordinal is None and np.isnan(scores).any():  # a look would stall a GPU
+            raise InputError(self.net.path, "its scores are not numbers (NaN)")
         return scores
 
 
@@ -105,12 +108,12 @@ def _described(classes: Classes, net: str) -> tuple[str, dict[str, Any]]:
     if not isinstance(classes, str | os.PathLike):
         return net, {} if classes is None else {"classes": list(classes)}
     path = os.fspath(classes)
-    text = decode(path, read_bytes(path), None)
+    text = decode(path, read_bytes(path, MAX_DESCRIPTION), None)
     if Path(path).suffix.lower() != ".json":
         return path, {"classes": [line.strip() for line in text.splitlines() if line.strip()]}
     try:
         found = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(path, f"not valid JSON: {error}") from None
     found = found if isinstance(found, dict) else {"classes": found}
     if unknown := set(found).difference(_KEYS):
@@ -125,6 +128,9 @@ def _checked(classes: Any, source: str) -> tuple[str, ...]:
         raise InputError(source, "expected the classes as a list of names")
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(source, f"expected 2 to {MAX_CLASSES} classes, got {len(classes)}")
-    if twice := [name for name in classes if classes.count(name) > 1]:
+    # They become the names of columns, which users type.
+    valid = (name.encode(errors="replace").decode() for name in classes)
+    names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in valid]
+    if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(source, f"the class {twice[0]!r} is listed twice")
-    return tuple(classes)
+    return tuple(names)

@@ -37,8 +37,8 @@ class Check:
     classes: pl.DataFrame
     """class, iou, true_share, found_share, share_error (mean absolute) and share_correlation."""
     mean_iou: float
-    interval: tuple[float, float]
-    """95%, from resampling the frames."""
+    interval: tuple[float, float] | None
+    """95%, from resampling the frames. None if there is only one."""
     baseline: float
     """The mean IoU of calling everything background."""
     frames: int
@@ -68,13 +68,14 @@ def sample_frames(results: AnyPath, out: AnyPath, *, count: int = 50, seed: int 
     frames = frames.with_columns(
         file=pl.format("frame-{}.png", pl.col("number").cast(str).str.zfill(4))
     )
+    for entry in (entries[name] for name in frames["recording"].unique().sort()):
+        if stat_input(entry.path).st_size != entry.size:
+            raise InputError(entry.path, "it has changed since it was analysed")
     with writing(out):
         target.mkdir(parents=True, exist_ok=True)
     for (name,), rows in frames.group_by("recording", maintain_order=True):
         entry = entries[str(name)]
         record = folder.record(entry.key or "")
-        if stat_input(entry.path).st_size != entry.size:
-            raise InputError(entry.path, "it has changed since it was analysed")
         first = record["summary"]["height"], record["summary"]["width"]
         for time, file in rows.select("time", "file").rows():
             frame = next(frames_from(entry.path, time))
@@ -186,6 +187,5 @@ def _scored(
         true[:, 0].mean() / np.count_nonzero(true.any(axis=0) | (np.arange(len(names)) == 0))
     )
     mean = float(np.nanmean(_iou(total)))
-    return Check(
-        pl.DataFrame(columns, nan_to_null=True), mean, (low, high), baseline, frames, unlabelled
-    )
+    table, interval = pl.DataFrame(columns, nan_to_null=True), (low, high) if frames > 1 else None
+    return Check(table, mean, interval, baseline, frames, unlabelled)

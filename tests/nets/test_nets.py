@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,12 +72,16 @@ def test_a_description_normalises_the_input(tmp_path):
 
 def test_bad_nets_are_named(tmp_path):
     path = toy_nets.nearest(tmp_path / "n.onnx", TYPES)
+    huge = toy_nets.nearest(tmp_path / "huge.onnx", TYPES, shape=(1, 3, 10**5, 10**5))
+    broken = toy_nets.nearest(tmp_path / "nan.onnx", TYPES | {"red": (np.nan,) * 3})
     (tmp_path / "junk.onnx").write_bytes(b"not a net")
     (tmp_path / "bad.json").write_text('{"classes": ["a", "b"], "std": 0}')
     for call, message in [
         (lambda: Net(tmp_path / "junk.onnx"), r"junk\.onnx: not an ONNX net"),
         (lambda: Net(tmp_path / "none.onnx"), r"none\.onnx: no such file"),
-        (lambda: ImageTypeNet(path, ["a", "a"]), "'a' is listed twice"),
+        (lambda: ImageTypeNet(path, ["\xfc b", "u\u0308\xa0b"]), "'\xfc b' is listed twice"),
+        (lambda: Net(huge), "over the limit of"),
+        (lambda: ImageTypeNet(broken, [*"ab"]).predict([page()]), "scores are not numbers"),
         (lambda: ImageTypeNet(path, tmp_path / "bad.json"), r"bad\.json: .*positive"),
         (lambda: ImageTypeNet(path, [*"abc"]).predict([page()]), r"each of 3 classes, .*\(1, 2\)"),
         (lambda: LayoutNet(path, [*"ab"]).predict(page()), "a score for each pixel"),
@@ -160,6 +165,12 @@ def test_teaching_two_classes_and_too_few(tmp_path):
         (tmp_path / f"flat/{number}.png").write_bytes((tmp_path / "flat/3.png").read_bytes())
     with pytest.raises(InputError, match=r"flat: a class needs at least 3 .* has 1"):
         teach(tmp_path)
+
+
+def test_taught_types_of_format_1():
+    net = ImageTypeNet(Path(__file__).parents[1] / "samples" / "image-types-1.npz")
+    noise = np.random.default_rng(1).integers(0, 256, (64, 64, 3), np.uint8)
+    assert net.predict([noise, page()]) == ["noise", "flat"]
 
 
 def test_onnx_runtime_reports_nothing_and_leaves_the_home_folder_alone(tmp_path):

@@ -142,4 +142,6 @@ def test_from_a_sample_to_scores(run, study, out, tmp_path):
     ]
     text = subprocess.check_output([sys.executable, "-m", "salfast", *command], text=True)
     assert "text                   1.00        50.0%" in text
+    assert "on 1 frame;" in text
+    assert "interval" not in text
     assert "14 frames without any region" in text
