@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from salfast.errors import InputError, OptionError, OutputError
+from salfast.errors import InputError, OptionError, OutputError, printable
 from salfast.gain import tables as tabulated
 from salfast.gain.evaluation import Evaluation, best_of, compare
 from salfast.gain.features import GROUPS, Extraction, available, extract, joined
@@ -24,9 +24,10 @@ from salfast.io import results
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.tables import name_of, read_table
+from salfast.screen.blacklist import as_items
 
 #: Raise this when the same inputs and settings give other tables.
-ALGORITHM = 1
+ALGORITHM = 2
 #: An own column that correlates with the target this well is refused.
 LEAK_LIMIT = 0.9
 _NEEDS = dict(zip(GROUPS, ("recordings", "saved pages", "logs", "--columns"), strict=True))
@@ -121,7 +122,7 @@ def analyse(
         "weighting": weighting,
         "language": language,
         "dictionary": loaded.dictionary and loaded.dictionary.digest,
-        **asdict(loaded.urls),
+        **loaded.urls.pieces,
     }
     for name, evaluation in evaluations.items():
         evaluation.model.recipe = recipe | {"columns": {g: columns[g] for g in sets[name]}}
@@ -176,7 +177,7 @@ def predict(
     if not (recipe := model.recipe):
         raise OptionError("this model was fitted on a table of features, and needs one to predict")
 
-    options |= {name: recipe[name] for name in ("blacklist", "result_pages")}
+    options |= {name: as_items(recipe[name]) for name in ("blacklist", "result_pages")}
     study = load_study(sessions, columns=recipe["columns"].get("own", ()), tested=False, **options)
     if lacking := [group for group in recipe["columns"] if group not in available(study)]:
         raise InputError(sessions or "sessions", f"the model needs {_NEEDS[lacking[0]]}")
@@ -261,7 +262,9 @@ def _check_scores(
 def _notes(
     study: Study, tests: pl.DataFrame | None, evaluations: dict[str, Evaluation], settings: Settings
 ) -> list[str]:
-    notes = [f"Not part of the study: {', '.join(study.unused)}."] * bool(study.unused)
+    notes = [f"Not part of the study: {', '.join(map(printable, study.unused))}."] * bool(
+        study.unused
+    )
     if tests is None:
         return notes
     if not tests["max"].count():

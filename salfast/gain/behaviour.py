@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from salfast.gain.urls import Urls, host_of, page_of
+from salfast.gain.urls import Urls, host_of
 from salfast.io.browsing import focus_timeline
 
 NAMES = [
@@ -37,9 +37,7 @@ def measure_logs(events: pl.DataFrame, urls: Urls) -> pl.DataFrame:
 
 def with_kinds(table: pl.DataFrame, urls: Urls) -> pl.DataFrame:
     """Adds each URL's page, its kind, and what was asked if it is a page of results."""
-    rows = [
-        (u, page_of(u), urls.kind(u), urls.query(u)) for u in table["url"].drop_nulls().unique()
-    ]
+    rows = [(url, *urls.describe(url)) for url in table["url"].drop_nulls().unique()]
     schema = dict.fromkeys(("url", "page", "kind", "asked"), pl.String)
     return table.join(
         pl.DataFrame(rows, schema, orient="row"), "url", "left", maintain_order="left"

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,13 +15,16 @@ from scipy import sparse
 
 from salfast.errors import InputError
 from salfast.gain import words
+from salfast.gain.outcome import Array
 from salfast.io.files import AnyPath
 from salfast.io.tables import decode, read_bytes
-from salfast.learn.forest import Array
 
+MAX_BYTES, MAX_CATEGORIES, MAX_LINE = 20 << 20, 1000, 1000
 # LIWC2007 gives a few words categories that depend on a neighbour: "(02 134)125/464" or
 # "<of>131/125". The category after the stroke is the one that holds otherwise.
-_CONDITIONAL = re.compile(r"(?:\([\d ]+\)|<[^>]+>)\d+(?:/(\d+))?")
+_CONDITIONAL = re.compile(r"(?:\([\d ]+\)|<[^<>]+>)\d+(?:/(\d+))?")
+# A stem may end where the parts of a word join, as "fair-*" does.
+_STEM = r"(?:['.-]?\*)?"
 
 
 class _Phrase(NamedTuple):
@@ -96,14 +100,19 @@ class Dictionary:
 
 def read_dictionary(path: AnyPath, encoding: str | None = None) -> Dictionary:
     """Reads a .dic file: numbered categories between two lines of "%", and then the entries."""
-    text = unicodedata.normalize("NFC", decode(os.fspath(path), read_bytes(path), encoding))
-    lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
+    text = decode(os.fspath(path), read_bytes(path, MAX_BYTES), encoding)
+    numbered = enumerate(unicodedata.normalize("NFC", text).splitlines(), 1)
+    lines = [(number, line.strip()) for number, line in numbered if line.strip()]
     marks = [i for i, (_, line) in enumerate(lines) if line == "%"]
     if len(marks) < 2 or marks[1] - marks[0] < 2 or marks[1] == len(lines) - 1:
         raise InputError(path, "not a .dic file: expected '%', categories, '%' and then words")
+    if marks[1] - marks[0] - 1 > MAX_CATEGORIES:
+        raise InputError(path, f"more categories than the limit of {MAX_CATEGORIES:,}")
+    if long := [number for number, line in lines[marks[0] :] if len(line) > MAX_LINE]:
+        raise InputError(path, f"line {long[0]} is over the limit of {MAX_LINE:,} characters")
     names: dict[int, str] = {}
     for number, line in lines[marks[0] + 1 : marks[1]]:
-        match = re.fullmatch(r"(\d+)\s+(.+?)(\s+\(.*\))?", line)
+        match = re.fullmatch(r"(\d+) (.+?)( \(.*\))?", " ".join(line.split()))
         if not match or int(match[1]) in names or match[2] in names.values():
             raise InputError(path, f"line {number}: {line[:60]!r} is not a new number and name")
         names[int(match[1])] = match[2]
@@ -111,16 +120,12 @@ def read_dictionary(path: AnyPath, encoding: str | None = None) -> Dictionary:
 
     entries: dict[str, frozenset[int]] = defaultdict(frozenset)
     for number, line in lines[marks[1] + 1 :]:
-        plain = _CONDITIONAL.sub(lambda match: match[1] or "", line).rstrip()
-        match = re.fullmatch(r"([^\t]+)\t([\d\s]+)", plain) or re.fullmatch(
-            r"(.+?)\s([\d\s]+)", plain
-        )
-        if not match:
+        entry, codes = _entry(line, index)
+        if not codes:
             raise InputError(path, f"line {number}: {line[:60]!r} has no category numbers")
-        codes = [int(code) for code in match[2].split()]
         if unknown := [code for code in codes if code not in index]:
             raise InputError(path, f"line {number}: no category has the number {unknown[0]}")
-        entries[match[1].strip().strip('"').lower()] |= {index[code] for code in codes}
+        entries[entry] |= {index[code] for code in codes}
 
     content = repr([list(names.values()), sorted((k, sorted(v)) for k, v in entries.items())])
     dictionary = Dictionary(list(names.values()), hashlib.sha256(content.encode()).hexdigest()[:16])
@@ -131,14 +136,30 @@ def read_dictionary(path: AnyPath, encoding: str | None = None) -> Dictionary:
     return dictionary
 
 
+def _entry(line: str, known: Container[int]) -> tuple[str, list[int]]:
+    """Real files mix tabs and spaces, so a number before the first tab may be a category too.
+
+    >>> _entry("Abuse*  02\\t7", {2, 7}), _entry("catch 22\\t7", {2, 7})
+    (('abuse*', [2, 7]), ('catch 22', [7]))
+    """
+    head, tab, tail = _CONDITIONAL.sub(lambda match: match[1] or "", line).partition("\t")
+    parts, cells = head.split(), tail.split()
+    if not all(map(str.isdecimal, cells)):
+        return head, []
+    codes = [int(cell) for cell in cells]
+    while len(parts) > 1 and parts[-1].isdecimal() and (not tab or int(parts[-1]) in known):
+        codes.insert(0, int(parts.pop()))
+    return " ".join(parts).strip('"').lower(), codes
+
+
 def _add(dictionary: Dictionary, entries: dict[str, frozenset[int]]) -> None:
     """Entries are cut into tokens as texts are, so an emoticon is a phrase."""
     halves = pl.Series(list(entries)).str.extract_groups(r"^(?:\(([\w' ]+)\) +)?(.+)$")
-    contexts, bodies = (words.split(half.fill_null(""), r"\*?") for half in halves.struct.unnest())
+    contexts, bodies = (words.split(half.fill_null(""), _STEM) for half in halves.struct.unnest())
     for context, body, categories in zip(
         contexts.to_list(), bodies.to_list(), entries.values(), strict=True
     ):
-        if context or len(body) > 1:
+        if body and (context or len(body) > 1):
             phrase = _Phrase((*context, *body), len(context), categories)
             dictionary.phrases[body[0]].append(phrase)
         elif body:

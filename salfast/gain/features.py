@@ -17,6 +17,7 @@ from salfast.gain.study import Study, load_study
 from salfast.io import browsing, results
 from salfast.io.files import AnyPath
 from salfast.io.tables import Source
+from salfast.screen.blacklist import as_items
 
 GROUPS = "multimedia", "text", "behaviour", "own"
 Logs = Source | Sequence[Source] | None
@@ -121,9 +122,10 @@ def _alone(study: Study, group: str, how: Extraction) -> pl.DataFrame:
 def _text(study: Study, how: Extraction) -> tuple[pl.DataFrame, pl.DataFrame]:
     assert study.pages is not None
     paths = study.pages["path"].unique().sort()
-    pages = measure_pages(paths.to_list(), study.dictionary, how.language)
+    files = [os.fsdecode(path) for path in paths]
+    pages = measure_pages(files, study.dictionary, how.language)
     names = pages.columns[3:]
-    for path, problem, links in zip(paths, pages["problem"], pages["h_link"], strict=True):
+    for path, problem, links in zip(files, pages["problem"], pages["h_link"], strict=True):
         if problem:
             study.problems.add(problem, file=path, failed=links is None)
     seen = study.pages.join(pages.with_columns(path=paths), "path", maintain_order="left")
@@ -169,7 +171,7 @@ def _multimedia(study: Study, how: Extraction, stage: Callable[[str], None]) -> 
             list(study.recordings),
             how.screen_out or os.path.join(scratch, "screen"),
             manifest=pl.DataFrame(rows, infer_schema_length=None),
-            blacklist=[_NAVIGATION, *study.urls.blacklist, *study.urls.result_pages],
+            blacklist=as_items([_NAVIGATION, *study.urls.blacklist, *study.urls.result_pages]),
             names=how.names,
             workers=how.workers,
             device=how.device,

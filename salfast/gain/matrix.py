@@ -55,8 +55,7 @@ class Encoding:
         for name, categories in self.columns.items():
             if categories is None and not _is_numeric(table[name]):
                 raise InputError("features", f"{name!r} holds text, not numbers")
-            text = table[name].cast(pl.String)
-            parts += [table[name]] if categories is None else [text == c for c in categories]
+            parts += [table[name]] if categories is None else _indicators(table[name], categories)
         X = np.column_stack([part.cast(pl.Float64).to_numpy() for part in parts])
         if (huge := np.argwhere(np.abs(X) > 1e38)).size:
             row, column = huge[0]
@@ -123,6 +122,13 @@ def _correlation(X: Array, y: Array, controls: Array) -> float:
     scaled = (X - X.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
     before, after = unexplained(controls), unexplained(np.hstack([controls, scaled]))
     return float(np.sqrt(1 - after / before)) if 1e-12 * y.var() < before > after and y.var() else 0
+
+
+def _indicators(column: pl.Series, categories: list[str]) -> list[pl.Series]:
+    """New sessions may spell a category with other capitals."""
+    text, spelling = column.cast(pl.String), {c.lower(): c for c in categories}
+    text = text.zip_with(text.is_in(categories), text.str.to_lowercase().replace(spelling))
+    return [text == category for category in categories]
 
 
 def _is_numeric(column: pl.Series) -> bool:

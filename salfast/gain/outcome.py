@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from salfast.errors import InputError, OptionError
-from salfast.learn.forest import Array
 
+Array = NDArray[Any]
+MAX_SCORE, MAX_TOPICS = 1e9, 1000
 CLASSES = "low", "moderate", "high"
 TARGETS = {"gain": "knowledge gain", "normalised": "normalised gain", "post": "post-test knowledge"}
 #: One number, one for each participant, or one for each topic, with the key None for the rest.
@@ -52,9 +53,12 @@ def outcome_of(
     if not len(before) == len(after) == len(names):
         lengths = f"{len(before)} pre, {len(after)} post" + f", {len(names)} topics" * any(names)
         raise InputError("scores", f"the lengths differ: {lengths}")
-    _refuse(~np.isfinite(before + after), "missing")
+    _refuse(np.isnan(before) | np.isnan(after), "missing")
+    _refuse(np.maximum(abs(before), abs(after)) > MAX_SCORE, f"over the limit of {MAX_SCORE:,.0f}")
     _refuse(np.array([name is None or name != name for name in names]), "without a topic")
     codes = np.unique([str(name) for name in names], return_inverse=True)[1]
+    if codes.max(initial=0) >= MAX_TOPICS:
+        raise InputError("scores", f"more topics than the limit of {MAX_TOPICS:,}")
 
     top = maxima(max_score, names)
     if top is not None:

@@ -1,7 +1,9 @@
 """The features of saved web pages: their structure, their words, and dictionary categories."""
 
 import hashlib
+import itertools
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,10 +15,16 @@ from selectolax.lexbor import LexborHTMLParser
 from salfast.errors import InputError, OptionError, SalfastWarning, printable
 from salfast.gain import lexicon, words
 from salfast.gain.dictionary import Dictionary, read_dictionary
-from salfast.io.files import AnyPath, stat_input
-from salfast.io.tables import opened
+from salfast.io.files import AnyPath
+from salfast.io.tables import read_bytes
 
 MAX_PAGE_BYTES = 100 << 20
+#: The most that these elements' depth times a page's tags may be. For each tag, the parser may copy
+#: all formatting that is still open, and search all blocks.
+_NESTING = {
+    b"b|i|u|s|em|strong|font|small|big|code|tt|strike": 2e7,
+    b"div|span|ul|ol|dl|table|section|article|blockquote|center": 1e9,
+}
 COUNTED = {
     "h_link": ["a"],
     "h_oth_ul": ["ul"],
@@ -87,10 +95,7 @@ def check_language(language: str | None) -> None:
 
 def read_page(path: str) -> bytes:
     """A file that may be a page. What is empty or binary is an `InputError`."""
-    if stat_input(path).st_size > MAX_PAGE_BYTES:
-        raise InputError(path, f"larger than the limit of {MAX_PAGE_BYTES >> 20} MB")
-    with opened(path) as file:
-        content = file.read()
+    content = read_bytes(path, MAX_PAGE_BYTES)
     head = content[:2048]
     if not head.startswith((b"\xff\xfe", b"\xfe\xff")) and (
         head.startswith(b"%PDF") or len(head.translate(None, bytes(range(9)))) < len(head) * 0.995
@@ -99,13 +104,25 @@ def read_page(path: str) -> bytes:
     return content
 
 
+def _check_nesting(path: str, content: bytes) -> None:
+    tags = content.count(b"<")
+    for names, most in _NESTING.items():
+        if tags * tags > most:
+            ends = re.findall(rb"(?i)<(/?)(?:%b)[\s>]" % names, content)
+            depth = max(itertools.accumulate(-1 if end else 1 for end in ends), default=0)
+            if depth * tags > most:
+                cause = f"its elements nest {depth:,} deep, which is too much for {tags:,} tags"
+                raise InputError(path, cause)
+
+
 def _batches(paths: list[str], keys: list[str]) -> Iterator[list[dict[str, Any]]]:
     """The distinct pages, parsed. Each path's key is added to `keys`."""
     seen, batch, size = set[str](), list[dict[str, Any]](), 0
     for path in paths:
         try:
             content, problem = read_page(path), None
-            key = hashlib.sha256(content).hexdigest()
+            if (key := hashlib.sha256(content).hexdigest()) not in seen:
+                _check_nesting(path, content)
         except InputError as error:
             key = problem = error.cause
         keys.append(key)

@@ -41,9 +41,10 @@ class Problems:
 
     @property
     def counts(self) -> list[str]:
-        """`lines`, with numbers in place of names."""
+        """`lines` without names, and without why a file failed, which may quote it."""
         found = Counter(
-            (problem, "file" if file else "participant") for _, file, problem in self._rows
+            ("could not be used" if failed else problem, "file" if file else "participant")
+            for (_, file, problem), failed in self._rows.items()
         )
         return [f"{counted(n, noun)}: {problem}" for (problem, noun), n in found.items()]
 

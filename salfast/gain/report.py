@@ -1,4 +1,4 @@
-"""The report of a knowledge-gain study. It names participants only where something is wrong."""
+"""The report of a knowledge-gain study. Only its notes can name participants."""
 
 from pathlib import Path
 from typing import Any
@@ -84,7 +84,9 @@ def _confusion(figure: Figure, found: Evaluation) -> None:
     ax = figure.subplots()
     if found.confusion is None:
         ax.axline((found.outcome.values.mean(),) * 2, slope=1, color=ORANGE, linewidth=1)
-        ax.plot(found.predictions.mean(axis=0), found.outcome.values, "o", alpha=0.5, markersize=4)
+        # The SVG keeps the order of the points, and that of the names would give people away.
+        points = sorted(zip(found.predictions.mean(axis=0), found.outcome.values, strict=True))
+        ax.plot(*np.transpose(points), "o", alpha=0.5, markersize=4)
     else:
         shares = found.confusion / found.confusion.sum(axis=1, keepdims=True)
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")

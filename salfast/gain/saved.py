@@ -11,6 +11,7 @@ import polars as pl
 
 from salfast.errors import InputError, printable
 from salfast.gain.behaviour import spans_of
+from salfast.gain.ids import folded
 from salfast.gain.pages import read_page
 from salfast.gain.problems import Problems
 from salfast.gain.urls import Urls, page_of
@@ -19,18 +20,19 @@ from salfast.io.tables import read_table
 
 SUFFIXES = ".html", ".htm", ".xhtml"
 #: Where browsers and SingleFile, WebScrapBook and the site itself leave a page's address.
+#: They also write "about:internet" and relative links there, which tell nothing.
 _ADDRESSES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rb"<!-- saved from url=\(\d+\)(\S+) ",
-        rb"saved with SingleFile\s+url: (\S+)",
-        rb"data-scrapbook-source=\"([^\"]+)",
-        rb"<link(?=[^<>]*rel=[\"']?canonical)[^<>]*href=[\"']?([^\"'\s>]+)",
-        rb"<meta(?=[^<>]*og:url)[^<>]*content=[\"']?([^\"'\s>]+)",
+        rb"<!-- saved from url=\(\d+\)(https?:\S+) ",
+        rb"saved with SingleFile\s+url: (https?:\S+)",
+        rb"data-scrapbook-source=\"(https?:[^\"]+)",
+        rb"<link(?=[^<>]*rel=[\"']?canonical)[^<>]*href=[\"']?(https?:[^\"'\s>]+)",
+        rb"<meta(?=[^<>]*og:url)[^<>]*content=[\"']?(https?:[^\"'\s>]+)",
     )
 ]
 _RESOURCES = "_files", "-dateien"
-SCHEMA = {"participant": pl.String, "path": pl.String, "seconds": pl.Float64}
+SCHEMA = {"participant": pl.String, "path": pl.Binary, "seconds": pl.Float64}
 
 
 def find_pages(
@@ -41,7 +43,7 @@ def find_pages(
     encoding: str | None,
     problems: Problems,
 ) -> pl.DataFrame:
-    """participant, path, and seconds in focus (null if unknown), for the pages of content.
+    """participant, path (as bytes), and seconds in focus (null if unknown), for pages of content.
 
     A page in a participant's folder is theirs. Any other belongs to those whose logs visit it.
     `who` gives the participant that a folder's name stands for, if any.
@@ -53,7 +55,7 @@ def find_pages(
     owned: dict[str | None, list[tuple[str, str | None]]] = defaultdict(list)
     for file in files:
         top, *rest = file.relative_to(folder).parts
-        owner, found = who(top) if rest else None, _address(file, problems)
+        owner, found = who(printable(top)) if rest else None, _address(file, problems)
         for url in addresses.get(file) or [found] if found != "" else []:
             if url is None or urls.kind(url) == "content":
                 owned[owner].append((str(file), url and page_of(url)))
@@ -83,7 +85,8 @@ def find_pages(
     for path, page in common:
         if tops[path] not in claimed and (page is None or tops[path] != path):
             problems.add("neither a participant's nor visited in any log", file=tops[path])
-    return pl.DataFrame(rows, SCHEMA, orient="row")
+    # An archive from Windows may unpack to names that are not valid text.
+    return pl.DataFrame([(n, os.fsencode(p), s) for n, p, s in rows], SCHEMA, orient="row")
 
 
 def _seconds(own: pl.DataFrame, urls: Urls) -> dict[str, float | None]:
@@ -113,7 +116,7 @@ def _address(file: Path, problems: Problems) -> str | None:
     try:
         content = read_page(str(file))
         if file.name == "index.html" and (about := file.with_suffix(".dat")).exists():  # ScrapBook
-            match = re.search(rb"(?m)^source\t(\S+)", about.read_bytes())
+            match = re.search(rb"(?m)^source\t(\S+)", read_page(str(about)))
         else:
             match = next(filter(None, (each.search(content) for each in _ADDRESSES)), None)
     except InputError as error:
@@ -133,12 +136,12 @@ def _listed(
             names = table.filled(table.require("file", [*browsing.FILE, "path"]))
             links = table.filled(table.require("URL", browsing.URL))
             pairs += [("", name, url) for name, url in zip(names, links, strict=True)]
-    known = {file.relative_to(folder).as_posix().casefold(): file for file in files}
+    known = {folded(file.relative_to(folder).as_posix()): file for file in files}
     found: dict[Path, list[str | None]] = defaultdict(list)
     for participant, name, url in sorted(pairs):
         # A name may start from the participant's folder, or from anywhere above the pages.
-        parts = name.replace("\\", "/").casefold().split("/")
-        tries = [f"{participant.casefold()}/{'/'.join(parts)}"]
+        parts = folded(name).replace("\\", "/").split("/")
+        tries = [f"{folded(participant)}/{'/'.join(parts)}"]
         tries += ["/".join(parts[start:]) for start in range(len(parts))]
         if file := next((known[each] for each in tries if each in known), None):
             found[file] += [url] * (url not in found[file])

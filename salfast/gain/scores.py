@@ -104,10 +104,9 @@ def _without_totals(table: Table, problems: Problems) -> Table:
 
 
 def _one_spelling(table: Table, column: str) -> pl.Series:
-    """Names that differ only in letter case are one."""
-    text = pl.when(~pl.col("text").str.contains(r"^(NA|#?N/A)$")).then("text")
-    names = table.text(column).to_frame("text").select(text)
-    return names.select(pl.col("text").first().over(pl.col("text").str.to_lowercase())).to_series()
+    """Names that differ only in letter case are one. "none" may be a name, and "NA" is not."""
+    missing = table.text(column).str.contains(r"^(NA|#?N/A)$")
+    return pl.select(pl.when(~missing).then(table.labels(column))).to_series()
 
 
 def _with_maxima(table: Table, tests: pl.DataFrame, max_score: Maximum) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from salfast.batch.inputs import find
 from salfast.errors import InputError, OptionError, cause_of
 from salfast.gain import saved
 from salfast.gain.dictionary import Dictionary, read_dictionary
+from salfast.gain.ids import Ids
 from salfast.gain.outcome import Maximum
 from salfast.gain.problems import Problems
 from salfast.gain.scores import Scores, read_scores
@@ -29,7 +30,7 @@ _LOGS = *_TABLES, ".json", ".jsonl", ".ndjson", ".txt", ".log"
 #: For each part: words of which its name has one, and its suffixes. "" is a folder.
 _PARTS = {
     "manifest": ("manifest", _TABLES),
-    "blacklist": ("blacklist", (".txt", ".csv")),
+    "blacklist": ("blacklist", (".txt", ".csv", ".xlsx")),
     "logs": ("log logs browsing timeline timelines events queries clicks sessions", ("", *_LOGS)),
     "scores": ("scores score participants users", _TABLES),
     "pages": ("pages html", ("",)),
@@ -46,7 +47,7 @@ class Study:
     events: pl.DataFrame
     """Of all logs, as from `io.read_browsing`."""
     pages: pl.DataFrame | None
-    """participant, path, and seconds in focus."""
+    """participant, path as bytes, and seconds in focus."""
     recordings: dict[str, Session] | None
     """By path."""
     dictionary: Dictionary | None
@@ -113,7 +114,7 @@ def load_study(
     elif columns:
         raise OptionError(f"columns: there is no table of scores to take {columns[0]!r} from")
 
-    ids = _Ids([] if table is None else table.tests["participant"].to_list(), problems)
+    ids = Ids([] if table is None else table.tests["participant"].to_list(), problems)
     log_files = _log_sources(parts.get("logs", []))
     events = _events(log_files, ids, date_order, encoding, problems)
     sessions = None
@@ -164,46 +165,6 @@ def _parts(folder: AnyPath | None, given: dict[str, Any]) -> tuple[dict[str, Any
     return parts, unused
 
 
-class _Ids:
-    """Participants by name. Spreadsheets change letter case and drop leading zeros."""
-
-    def __init__(self, names: list[str], problems: Problems) -> None:
-        self.names, self._problems = set(names), problems
-        self._alike = defaultdict(list)
-        for name in names:
-            self._alike[self._key(name)].append(name)
-
-    def known(self, name: str) -> str | None:
-        if name in self.names:
-            return name
-        if len(alike := self._alike.get(self._key(name), [])) != 1:
-            return None
-        self._problems.add("spelt with other capitals or leading zeros in some files", alike[0])
-        return str(alike[0])
-
-    def add(self, name: str) -> str:
-        name = self.known(name) or name
-        self.names.add(name)
-        return name
-
-    def of_file(self, path: str, folder: str | None) -> str:
-        """From the name of a file, such as p07_log.csv, or of its folder below `folder`."""
-        top = Path(os.path.relpath(path, folder)).parts[0] if folder else os.path.basename(path)
-        is_file = top == os.path.basename(path)
-        stem = Path(top.removesuffix(".gz")).stem if is_file else top
-        within = [
-            name
-            for name in self.names
-            if name.casefold() in stem.casefold()
-            and re.search(rf"(?i)(^|[\W_]){re.escape(name)}($|[\W_])", stem)
-        ]
-        return self.known(stem) or (within[0] if len(within) == 1 else self.add(stem))
-
-    @staticmethod
-    def _key(name: str) -> str:
-        return name.casefold().lstrip("0")
-
-
 def _log_sources(logs: Any) -> list[tuple[Source, str | None]]:
     """Each with the folder in which it was found."""
     found: list[tuple[Source, str | None]] = []
@@ -224,7 +185,7 @@ def _log_sources(logs: Any) -> list[tuple[Source, str | None]]:
 
 def _events(
     logs: list[tuple[Source, str | None]],
-    ids: _Ids,
+    ids: Ids,
     date_order: str | None,
     encoding: str | None,
     problems: Problems,
@@ -244,7 +205,7 @@ def _events(
             if why != "empty row":
                 problems.add(f"{count:,} rows dropped ({why})", file=name)
         people = log.events["participant"].drop_nulls().unique().sort()
-        who = pl.col("participant").replace({person: ids.add(person) for person in people})
+        who = pl.col("participant").replace(ids.add_all(people))
         who = who if len(people) else pl.lit(ids.of_file(name, folder))
         parts.append(log.events.with_columns(participant=who))
     if errors and not parts:
@@ -263,7 +224,7 @@ def _events(
 
 def _recordings(
     parts: dict[str, Any],
-    ids: _Ids,
+    ids: Ids,
     date_order: str | None,
     encoding: str | None,
     problems: Problems,

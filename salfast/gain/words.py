@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from salfast.gain import lexicon
-from salfast.learn.forest import Array
+from salfast.gain.outcome import Array
 
 #: Stands between the blocks of a page, such as paragraphs and cells, and ends a sentence.
 BREAK = "\u2029"

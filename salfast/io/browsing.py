@@ -1,7 +1,6 @@
 """Browsing logs and focus timelines: which page was in front of whom, and what they did there."""
 
 import json
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +64,8 @@ EVENTS = {
 }
 _KNOWN = {name: event for event, names in EVENTS.items() for name in (event, *names.split())}
 _MOST_UNREADABLE = 0.1
+#: A rank or a position beyond this is a logger's mark for "none".
+MAX_NUMBER = 1e9
 SCHEMA = {
     "participant": pl.String,
     "time": pl.Float64,
@@ -111,7 +112,8 @@ def load_browsing(
     columns = {role: pl.lit(None, pl.Float64 if role in _NUMBERS else pl.String) for role in found}
     for role, column in found.items():
         if column and role in _NUMBERS:
-            columns[role] = pl.lit(table.floats(column).replace([math.inf, -math.inf], None))
+            numbers = pl.lit(table.floats(column))
+            columns[role] = pl.when(numbers.abs() <= MAX_NUMBER).then(numbers)
         elif column:
             columns[role] = pl.lit(table.text(column))
     time = table.find("time", TIME)
@@ -198,7 +200,8 @@ def _table(source: Source, encoding: str | None) -> tuple[Table, dict[str, int]]
     if not path.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
         usual = [*PARTICIPANT, *TIME, *_END, *(name for u in _TEXT.values() for name in u)]
         return tables.read_table(source, usual, "log", encoding), {}
-    records = list(xapi.records_in(tables.decode(path, tables.read_bytes(path), encoding)))
+    content = tables.read_bytes(path, xapi.MAX_BYTES)
+    records = list(xapi.records_in(tables.decode(path, content, encoding)))
     rows = [row for record in records if isinstance(record, dict) for row in _unnested(record)]
     if not rows:
         raise InputError(path, "not valid JSON, or it holds no records")

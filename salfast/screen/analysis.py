@@ -22,7 +22,7 @@ from salfast.screen.manifest import Session, parse_crop, particulars, read_sessi
 from salfast.screen.sessions import Work, process
 
 #: Raise these when pixels, or timelines, come out differently: old results are then redone.
-SEEING, JOINING = 1, 1
+SEEING, JOINING = 1, 2
 TABLES = "participants", "recordings", "visits", "frames", "images"
 
 

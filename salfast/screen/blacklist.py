@@ -1,13 +1,17 @@
 """The URLs that are navigation and not learning."""
 
+import functools
 import os
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
 
-from salfast.errors import InputError
+from salfast.errors import InputError, OptionError
 from salfast.io import tables
 from salfast.io.files import AnyPath
 
+MAX_BYTES, MAX_PIECES = 1 << 20, 10_000
 _HEADINGS = "url, urls, pattern, domain, site, blacklist".split(", ")
 _TABLES, _LISTS = (".csv", ".tsv", ".xlsx"), (".txt", ".lst", ".list")
 
@@ -33,29 +37,54 @@ def read_blacklist(items: AnyPath | Iterable[AnyPath] | None, encoding: str | No
         pieces += re.split(
             r"[,;]?\s+|[,;](?=[\w-]+\.[a-z]{2})" if "/" in line else r"[,;\s]+", line
         )
-    return sorted({piece.strip("\"'*").lower() for piece in pieces} - {""})
+    found = sorted({piece.strip("\"'*").lower() for piece in pieces} - {""})
+    if len(found) > MAX_PIECES:
+        raise OptionError(f"blacklist: {len(found):,} pieces are over the limit of {MAX_PIECES:,}")
+    return found
 
 
-def pattern(piece: str) -> str:
-    """A regular expression for lower-case URLs, in which * stands for anything."""
-    return ".*".join(re.sub(r"([\\.+?()|\[\]{}^$])", r"\\\1", part) for part in piece.split("*"))
+def as_items(pieces: Iterable[str]) -> list[str]:
+    """Pieces that were read, for reading again: one such as "a.org/robots.txt" is no file."""
+    return [f"*{piece}*" for piece in pieces]
+
+
+def matching(url: str, pieces: Iterable[str]) -> Iterator[str]:
+    """The pieces that a URL holds. In a piece, * stands for anything.
+
+    >>> list(matching("https://a.org/M%C3%BCnchen?q=1", ["münchen", "a.*q=", "q=*a.", "%c3%bc"]))
+    ['münchen', 'a.*q=', '%c3%bc']
+    """
+    text = _folded(url)
+    for piece in pieces:
+        place = 0
+        for part in _parts(piece):
+            if (place := text.find(part, place)) < 0:
+                break
+            place += len(part)
+        else:
+            yield piece
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", unquote(text, errors="backslashreplace")).lower()
+
+
+@functools.cache
+def _parts(piece: str) -> list[str]:
+    return _folded(piece).split("*")
 
 
 def _lines(path: str, encoding: str | None) -> list[str]:
-    content = tables.read_bytes(path)
-    if path.lower().endswith(".xlsx"):
-        table = tables.parse_table(path, content, _HEADINGS, encoding)
-        return table.text(table.require("URL", _HEADINGS)).drop_nulls().to_list()
-    lines = [
-        line for line in tables.decode(path, content, encoding).splitlines() if line.strip(" \t,;")
-    ]
-    cells = [
-        [tables.plain(cell) for cell in re.split(r"[,;\t]", line.strip(" \t,;"))] for line in lines
-    ]
-    if path.lower().endswith(_TABLES):
-        if any(set(row).intersection(_HEADINGS) for row in cells[:5]):
-            table = tables.parse_table(path, content, _HEADINGS, encoding)
-            return table.text(table.require("URL", _HEADINGS)).drop_nulls().to_list()
-        if len(cells) > 1 and min(map(len, cells)) > 1:
-            raise InputError(path, "it has several columns: head the one to use with `url`")
-    return lines
+    content = tables.read_bytes(path, MAX_BYTES)
+    if not path.lower().endswith(".xlsx"):
+        text = tables.decode(path, content, encoding)
+        lines = [bare for line in text.splitlines() if (bare := line.strip(" \t,;"))]
+        if not path.lower().endswith(_TABLES):
+            return lines
+        rows = [re.split(r"[,;\t]", line) for line in lines]
+        if not any(tables.plain(cell) in _HEADINGS for row in rows[:5] for cell in row):
+            if len(rows) > 1 and min(map(len, rows)) > 1:
+                raise InputError(path, "it has several columns: head the one to use with `url`")
+            return lines
+    table = tables.parse_table(path, content, _HEADINGS, encoding)
+    return table.text(table.require("URL", _HEADINGS)).drop_nulls().to_list()

@@ -35,6 +35,8 @@ def write_report(
     """`owners` has the participant of each recording."""
     if not names:
         aliases = pseudonyms.assign(folder, "Participant", participants["participant"])
+        in_order = pl.DataFrame({"participant": list(aliases)}, {"participant": pl.String})
+        participants = in_order.join(participants, "participant", maintain_order="left")
         participants = participants.with_columns(pl.col("participant").replace(aliases))
         owners = {path: aliases[name] for path, name in owners.items()}
     page = partial(render, __package__, "screen.html")

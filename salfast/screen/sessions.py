@@ -20,7 +20,7 @@ from salfast.io.video import Recording
 from salfast.nets import ImageTypeNet, LayoutNet
 from salfast.report import clock
 from salfast.screen import clocks, seeing
-from salfast.screen.blacklist import pattern
+from salfast.screen.blacklist import matching
 from salfast.screen.manifest import Session
 from salfast.screen.measures import as_spans, combined
 from salfast.screen.previews import previews
@@ -129,8 +129,8 @@ def process(job: Job, work: Work) -> dict[str, Any]:
         "navigation_seconds": len(frames.filter(use="navigation")),
         **as_spans(learning).select(combined(spans)).row(0, named=True),
     }
-    urls = frames.select(pl.col("url").unique())
-    matched = [piece for piece in work.blacklist if urls.select(_contains(piece).any()).item()]
+    urls = frames["url"].drop_nulls().unique()
+    matched = sorted({piece for url in urls for piece in matching(url, work.blacklist)})
     return {"summary": summary, "crop": session.crop, "matched": matched}
 
 
@@ -214,11 +214,11 @@ def _labelled(
             first = spans["start"][0]
             where = f"{clock(abs(first))} {'after' if first > 0 else 'before'} its first frame"
             raise InputError(path, f"its timeline does not overlap it, and starts {where}")
-        barred = pl.any_horizontal(False, *(_contains(piece) for piece in blacklist))
+        barred = [u for u in frames["url"].drop_nulls().unique() if any(matching(u, blacklist))]
         use = (
             pl.when(pl.col("url").is_null())
             .then(pl.lit("no page"))
-            .when(barred)
+            .when(pl.col("url").is_in(barred))
             .then(pl.lit("navigation"))
             .otherwise(pl.lit("learning"))
         )
@@ -233,10 +233,6 @@ def _labelled(
     return frames.select(
         "time", visit.cast(pl.Int64).alias("visit"), *labels[1:], pl.exclude("span", *labels)
     )
-
-
-def _contains(piece: str) -> pl.Expr:
-    return pl.col("url").str.to_lowercase().str.contains(pattern(piece))
 
 
 def _task(path: str, session: Session, offset: float | None, duration: int) -> tuple[float, float]:

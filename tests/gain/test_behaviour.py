@@ -83,14 +83,16 @@ def test_what_is_not_logged_is_null_and_what_did_not_happen_is_zero():
         ("https://www.google.co.uk/url?q=https://a.org", "navigation", None),
         ("about:newtab", "navigation", None),
         ("https://www.TripAdvisor.de/x", "navigation", None),
+        ("https://a.org/M%C3%BCnchen", "navigation", None),
+        ("https://a.org/" + "a" * 200, "content", None),
         ("https://books.google.com/books?id=1&q=a", "content", None),
         ("https://a.org/research?p=2", "content", None),
         ("https://a.org/research/index.php?q=node/7", "content", None),
     ],
 )
 def test_kinds_of_url(url, kind, query):
-    urls = Urls(["tripadvisor"], ["lab.example/find"])
-    assert (urls.kind(url), urls.query(url)) == (kind, query)
+    urls = Urls(["tripadvisor", "mu\u0308nchen", "a*" * 30 + "b"], ["lab.example/find"])
+    assert urls.describe(url)[1:] == (kind, query)
 
 
 def test_the_real_logs_give_their_authors_counts(data):

@@ -12,6 +12,7 @@ from sklearn import metrics
 from salfast import gain
 from salfast.errors import InputError, OptionError, SalfastWarning
 from salfast.gain import measures
+from salfast.gain.matrix import as_table
 from salfast.gain.outcome import outcome_of
 from salfast.gain.validation import Design
 
@@ -154,6 +155,8 @@ def test_a_saved_model_predicts_from_features_alone(tmp_path):
     model.save(tmp_path / "model.npz")
     loaded = gain.GainModel.load(tmp_path / "model.npz")
     assert loaded.predict(table[table.columns[::-1]]).equals(model.predict(table))
+    shouted = table.assign(group=table["group"].str.upper())
+    np.testing.assert_array_equal(*(model.encoding.apply(as_table(t)) for t in (table, shouted)))
     new = {"participant": ["u", "v", "w"], "d": [-2, 2, None], "group": ["z", "x", None]}
     with pytest.warns(SalfastWarning, match="no prediction: w"):
         found = loaded.predict(new | {name: [None] * 3 for name in "abc"})
@@ -179,6 +182,7 @@ X, PRE, POST = study(8, n=40)
     [
         ((X, PRE, np.where(np.arange(40) % 20 == 3, np.nan, POST)), {}, "missing: rows 3, 23"),
         ((X, PRE, POST), {"max_score": 6}, "not between 0 and the maximum: rows"),
+        ((X, PRE, POST * 1e100), {}, "over the limit of 1,000,000,000"),
         ((X, PRE, POST[1:]), {}, "the lengths differ"),
         ((X[1:], PRE, POST), {}, "39 rows for 40"),
         ((X, PRE, PRE + 1), {}, "does not vary"),

@@ -266,3 +266,46 @@ def test_from_recordings_to_report(tmp_path, out):
     assert found.evaluations["multimedia"].p_value < 0.05
     assert "screen/report.html" in found.report.read_text("utf-8")
     assert (out / "screen/report.html").exists()
+
+
+def test_text_stays_text_and_names_stay_out(study, out, browse):
+    hostile = '=1+1<img src=x onerror=alert(1)>"$x^$[bold]'
+    scores = pl.read_csv(study / "scores.csv")
+    own = {"participant": scores["participant"].replace("p01", hostile)}
+    own |= {"pre": scores["pre"], "post": scores["post"], hostile: [hostile, "b"] * 12}
+    pl.DataFrame(own).write_csv(study / "scores.csv")
+    (study / "logs/p01.csv").rename(study / "logs" / f"{hostile}.csv")
+    (study / "logs/p02.csv").write_text("Secret Name,https://private.example\n1,2\n")
+    (study / "own.dic").write_text(f"%\n1\t{hostile}\n%\nwarm\t1\n")
+    options = {"columns": [hostile], "features": "own+text", "format": "csv"}
+    found = gain.analyse(study, out, blacklist=hostile.split()[0], **options, **QUICK)
+    page = browse(found.report)
+    assert page.locator("img[src=x]").count() == 0
+    assert f"{hostile}={hostile}" in found.best.importances["feature"]
+    assert "1 file: could not be used" in page.inner_text(".notes")
+    assert not re.search("Secret|private|p02", page.content())
+    for table in out.glob("*.csv"):
+        assert not re.search(r'(?m)(^|,)"?=', table.read_text("utf-8-sig")), table
+    assert gain.predict(out, study)["predicted"].count() == 24
+
+
+def test_names_as_other_systems_spell_them(tmp_path):
+    """Accents from macOS, bytes from a Windows archive, and capitals, all without scores."""
+    files = {
+        "logs/J\xf6rg.csv": "time,url,file\n0,https://a.org,Bl\xfcte.html\n5,https://b.org,\n",
+        "pages/Blu\u0308te.html": "one two",
+        "pages/JO\u0308RG/Gr\udc81n.html": "<!-- saved from url=(0014)about:internet -->a b c d",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text, "utf-8")
+    found = gain.analyse(tmp_path, tmp_path / "out", names=True)
+    assert found.tables["features"].select("participant", "c_word").rows() == [("J\xf6rg", 3)]
+
+
+def test_a_result_folder_of_format_1():
+    folder = Path(__file__).parents[1] / "samples" / "gain-1"
+    assert io.read_results(folder, "sets")["features"].to_list() == ["behaviour"]
+    log = pl.DataFrame({"user": "p", "time": [0, 4, 9], "url": ["a.org", "ads.example", "b.org"]})
+    found = gain.predict(folder, logs=log)
+    assert found.row(0)[1:] == pytest.approx(("moderate", 0.25, 0.47, 0.28), abs=1e-4)

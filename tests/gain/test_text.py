@@ -117,8 +117,10 @@ def test_a_page_is_read_in_its_own_encoding(measure, encoding):
         (("Гроза идёт " * 9).encode("cp1251"), "not in the encoding", False),
         ((GERMAN * 2).encode("cp1252"), "some letters are unreadable", True),
         (b"Il pleut sur la ville. " * 50, "neither English nor German", True),
+        (b"<div>" * 100_000, "nest 100,000 deep", False),
+        (b"<b id=%d>" * 5000 % (*range(5000),) + b"<p>x" * 5000, "nest 5,000 deep", False),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_bad_pages_are_named(measure, content, cause, measured):
     with pytest.warns(SalfastWarning, match=f"page.html: .*{cause}"):
@@ -158,6 +160,14 @@ def test_dictionary(measure, dic, text, counts):
     names = ["l_pronoun", "l_posemo", "l_hedge", "l_compare"]
     assert [found[name] * found["c_word"] for name in names] == pytest.approx(counts)
     assert not any(name.startswith("w_") for name in found)
+
+
+def test_dictionaries_as_they_are_published(measure, dic):
+    """Tabs and spaces mixed, zeros in front, an entry twice, and stems that end in a hyphen."""
+    entries = "fair-*\t\t01\nabuse* \t01\nabuse*  2\nharm 01\t02\ncatch 22\t2\n(1) \xad\t2\n"
+    dic.write_text(f"%\t\n01   a\n02\tb\n%\n \t\n{entries}kind\t<of>1/2\n", "utf-8", newline="\r")
+    found = measure("fair fair-minded abused harm catch 22 kind", dictionary=dic)
+    assert (found["l_a"] * 7, found["l_b"] * 7) == pytest.approx((3, 4))
 
 
 @settings(max_examples=25)

@@ -1,9 +1,11 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -243,8 +245,9 @@ def test_blacklists(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     pieces = blacklist.read_blacklist(str(tmp_path / name), None)
     assert pieces == ["bing.com", "google.*/search", "maps/@52.3,9.7,5"]
-    urls = pl.Series(["google.de/search?q=a", "googlexde/search"])
-    assert urls.str.contains(blacklist.pattern(pieces[1])).to_list() == [True, False]
+    urls = "Google.de/search?q=a", "googlexde/search"
+    assert [[*blacklist.matching(url, pieces)] for url in urls] == [[pieces[1]], []]
+    assert blacklist.read_blacklist(blacklist.as_items(pieces), None) == pieces
 
 
 def test_image_search_takes_the_regions(run, study, out, tmp_path):
@@ -293,8 +296,8 @@ def test_shards_workers_and_the_command_agree(run, study, out, tmp_path):
         assert len(pl.read_csv(out / "b" / f"{table}.csv")) == len(io.read_results(out, table))
 
 
-def test_report(run, study, browse):
-    hostile = "<img src=x onerror=alert(1)>"
+def test_report(run, study, out, browse):
+    hostile = "=<img src=x onerror=alert(1)>"
     manifest = pl.DataFrame({"recording": "p1.mp4", "participant": hostile})
     options = {"timeline": study / "timeline.csv", "blacklist": ["google", "</p>"]}
     options |= {"manifest": manifest, "type_classes": ["<b>", "&"]}
@@ -302,7 +305,8 @@ def test_report(run, study, browse):
     assert page.locator("td").first.inner_text() == "Participant 1"
     assert "onerror" not in page.content()
     assert "p1.mp4" not in page.content()
-    page = browse(run(study, names=True, **options).report)
+    page = browse(run(study, names=True, format="csv", **options).report)
+    assert pl.read_csv(out / "participants.csv")["participant"][0] == f"'{hostile}"
     assert page.locator("td").first.inner_text() == hostile
     assert page.locator("th", has_text="<b>").count() == 1
     assert "none of: </p>, google." in page.inner_text("body")
@@ -311,6 +315,20 @@ def test_report(run, study, browse):
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
     times = [int(text.split(" · ")[1][2:]) for text in page.locator("figcaption").all_inner_texts()]
     assert not {*range(6), *range(9, 16)}.intersection(times)  # navigation, or next to it
+
+
+def test_participants_are_listed_by_pseudonym(run, tmp_path):
+    files = [clips.write(tmp_path / f"{name}.mp4", [toy_nets.page()]) for name in "abcdef"]
+    numbers = re.findall(r">Participant (\d)</td>", run(files, workers=1).report.read_text("utf-8"))
+    assert numbers == [*"123456"] * 3
+
+
+def test_results_of_format_1():
+    folder = Path(__file__).parents[1] / "samples" / "screen-1"
+    assert only(folder)["share_text"] == near(0.5)
+    assert io.read_results(folder, "visits")["use"].to_list() == ["navigation", "learning"]
+    assert io.read_results(folder, "images")["type"].to_list() == ["red"]
+    assert len(io.read_results(folder)) == only(folder, "recordings")["frames"] == 4
 
 
 def test_odd_recordings(run, data, out):
