@@ -38,6 +38,7 @@ TIME = (
 _DESCRIPTION = (
     "description beschreibung descripción descrizione descrição beschrijving описание".split()
 )
+_PROFILE = "User Nutzer/in Utilisateur Usuario Utente Usuário Gebruiker Пользователь".split()
 _ORIGIN = "origin", "herkunft", "origine", "origen", "origem"
 # Moodle does not translate these sentences.
 _MOODLE_USER = r"(?i)^the user with (?:the )?id '?(-?[^'\s]+)'?"
@@ -128,7 +129,7 @@ def load_navigation(
         {
             "user": sessions if users is None else users,
             "session": sessions if session_column else pl.repeat("", len(table.rows), eager=True),
-            "page": table.text(page_column),
+            "page": _without_names(table, page_column) if is_moodle else table.text(page_column),
             "time": times.values,
         }
     )
@@ -185,6 +186,21 @@ def _users(table: Table, chosen: str | None) -> tuple[str | None, pl.Series | No
             pl.col("id").fill_null(pl.when(own.n_unique() == 1).then(own.first()).over("name"))
         ).to_series()
     return description, ids, True
+
+
+def _without_names(table: Table, column: str) -> pl.Series:
+    """Moodle calls a profile "User: Sam Lee". They are all one page, which names nobody."""
+    pages = table.text(column)
+    distinct = pages.drop_nulls().unique().to_frame("page")
+    parts = distinct.with_columns(
+        kind=pl.col("page").str.extract(r"^([^:]+?)\s?: "),
+        name=pl.col("page").str.extract(r"^[^:]+: (.*)"),
+    )
+    people = [name for c in table.candidates(USER) for name in table.text(c).drop_nulls().unique()]
+    is_person = pl.col("name").is_in(people)
+    # The word for a profile is one that mostly stands before people who are in the log.
+    profiles = parts.filter(pl.col("kind").is_in(_PROFILE) | (is_person.mean().over("kind") > 0.5))
+    return pages.replace(profiles["page"], profiles["kind"]) if len(profiles) else pages
 
 
 def _reasons(

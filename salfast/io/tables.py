@@ -30,6 +30,7 @@ MAX_EXPANSION = 250
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
+_PATTERN = r"(?s)\*|\^.*\$"  # polars takes such a name for a choice of columns
 _ABSENT = r"(?i)^(na|n/a|#n/a|nan|null|none|absent|[-–.?]+)$"
 _DECIMAL_COMMA = r"^[-+]?\d*,(\d{1,2}|\d{4,})$|^[-+]?0,\d+$|\.\d{3},\d+$|,\d+[eE][-+]?\d+$"
 
@@ -385,7 +386,7 @@ def _under_header(
 ) -> Table:
     headings, names = [(cell or "").strip() for cell in header], dict[str, None]()
     for number, name in enumerate(headings, 1):
-        while not name or name in names:
+        while not name or name in names or re.fullmatch(_PATTERN, name):
             name = f"{name} (column {number})".strip()
         names[name] = None
     cells.columns = list(names)
@@ -422,6 +423,8 @@ def tidy(name: str, cells: pl.DataFrame, first_row: int) -> Table:
         text = column.str.strip_chars()
         return text.set(empty.fill_null(False), None) if (empty := text == "").any() else text
 
+    if odd := [column for column in cells.columns if re.fullmatch(_PATTERN, column)]:
+        cells = cells.rename({column: f"{column} (column)" for column in odd})
     cells = pl.DataFrame([stripped(c) if c.dtype == pl.String else c for c in cells])
     if not cells.width:
         raise InputError(name, "the table has no columns")

@@ -40,6 +40,7 @@ _CLOCK = (
 )
 _DATE = "date", "day", "datum", "fecha", "data"
 _SECOND = 1_000_000
+_IN_MILLISECONDS = r"(?i:[\W_]ms|millis(econds)?)\W*$|[a-z]Ms$"
 # A spreadsheet's time of day comes with its day zero, which on old Macs is in 1904.
 _DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "
 _SPREADSHEET_1970 = 25569
@@ -136,7 +137,7 @@ def _elapsed(table: Table, column: str) -> pl.Series:
         raise table.error_at(doubtful, column, "could have a decimal or a thousands comma")
     numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
     numbers = numbers.set(~(numbers.abs() < 3e8).fill_null(True), None)
-    if re.search(r"(?i:[\W_]ms|millis(econds)?)\W*$|[a-z]Ms$", column):
+    if re.search(_IN_MILLISECONDS, column):
         numbers = numbers / 1000
     elif (known := numbers.drop_nulls().to_numpy()).size:
         # A spreadsheet's days look like seconds since midnight, but are finer and closer together.
@@ -191,6 +192,9 @@ def _from_numbers(table: Table, column: str, text: pl.Series, options: TimeOptio
         if 3e8 <= middle / 1000**unit < 5e9:  # 1979 to 2128
             found = _from_utc(_microseconds(numbers * (_SECOND / 1000**unit)), options)
             return Times(found.values, [f"Times are read as {name} since 1970.", *found.notes])
+    if re.search(_IN_MILLISECONDS, column):
+        note = "Times are read as milliseconds from some start."
+        return Times(_microseconds(numbers * 1000), [note])
     if 30_000 < least <= middle < 60_000 and (numbers % 1 != 0).any():  # 1982 to 2064
         seconds = ((numbers - _SPREADSHEET_1970) * 86400).round(2)
         return Times(_microseconds(seconds * _SECOND), ["Times are read as a spreadsheet's days."])

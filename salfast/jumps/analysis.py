@@ -12,23 +12,21 @@ from threadpoolctl import threadpool_limits
 
 from salfast.errors import InputError, OptionError
 from salfast.io import results
-from salfast.io.clickstream import Clickstream, load_clickstream
-from salfast.io.clickstream.reading import COURSE, LENGTH, VIDEO
+from salfast.io.clickstream import load_clickstream
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
-from salfast.io.subtitles import sentence_starts
-from salfast.io.tables import Source, name_of, read_table
-from salfast.jumps import observations
+from salfast.io.tables import Source, name_of
+from salfast.jumps import observations, side_files
 from salfast.jumps.automaton import complete_jumps
 from salfast.jumps.evaluation import LEAST_JUMPS, evaluate
-from salfast.jumps.media import files_by_video
 from salfast.jumps.suggester import FM, MODEL_FILE, Suggester, landings
 from salfast.jumps.training import Basis, Setup, located
 from salfast.kernels.device import cuda_ordinal
 
 #: Raise this when the same inputs and settings give other tables.
 ALGORITHM = 1
-_GROUP = "group", "category", "kind", "type", "field"
+#: With jumps. The counts between the segments of each take up to 60 kB.
+MAX_VIDEOS = 20_000
 
 
 @dataclass
@@ -72,21 +70,25 @@ def analyse(
     stage = progress or (lambda name: None)
     results.check_export_format(format)
     cuda_ordinal(device, kernels=True)
-    if not (1 <= negatives <= 50 and 0 <= seed < 2**32 and 0 <= gap < 1e6):
-        raise OptionError("expected 1 to 50 negatives, and a gap and a seed that are not negative")
+    for option, value, low, high in (
+        ("negatives", negatives, 1, 50),
+        ("seed", seed, 0, 2**32 - 1),
+        ("gap", gap, 0, 1e6),
+    ):
+        if not low <= value <= high:
+            raise OptionError(f"{option}: expected a number from {low:g} to {high:g}, got {value}")
 
     stage("reading")
     stream = load_clickstream(log, date_order=date_order, encoding=encoding)
     jumps = complete_jumps(stream.events, gap)
-    if jumps.is_empty():
-        raise InputError(
-            name_of(log, "log"), f"none of its {len(stream.events):,} video events is a jump back"
-        )
+    _check(jumps, len(stream.events), name_of(log, "log"))
     viewings, notes = stream.events.select("user", "course", "video").unique(), list[str]()
-    videos = _videos(stream, jumps, lengths, encoding, notes)
-    groups = None if courses is None else _groups(courses, viewings, encoding, notes)
+    videos = side_files.video_lengths(stream, jumps, lengths, encoding, notes)
+    groups = (
+        None if courses is None else side_files.course_groups(courses, viewings, encoding, notes)
+    )
     names, users = videos["video"].to_list(), jumps["user"].unique().sort().to_list()
-    sentences = {} if subtitles is None else _sentences(subtitles, names, encoding)
+    sentences = {} if subtitles is None else side_files.subtitle_starts(subtitles, names, encoding)
     folder = None if out is None else ResultFolder.create(out, "jumps")
     summary = {"events": len(stream.events), "dropped": stream.dropped, "repaired": stream.repaired}
     del stream  # the events are most of the memory
@@ -183,74 +185,11 @@ def analyse(
     return findings
 
 
-def _videos(
-    stream: Clickstream,
-    jumps: pl.DataFrame,
-    source: Source | None,
-    encoding: str | None,
-    notes: list[str],
-) -> pl.DataFrame:
-    """video, length and length_from, for the videos that have a jump."""
-    furthest = pl.max_horizontal(pl.col("position").max(), pl.col("target").max())
-    videos = stream.events.group_by("video").agg(estimated=furthest).join(jumps, "video", "semi")
-    videos = videos.join(stream.lengths.rename({"length": "log"}), "video", "left")
-    given = videos.select("video", table=pl.lit(None, pl.Float64))
-    if source is not None:
-        table = read_table(source, [*VIDEO, *LENGTH], "lengths", encoding)
-        ids, column = table.require("video", [*VIDEO, "id"]), table.require("length", LENGTH)
-        seconds = table.floats(column)
-        if (
-            bad := ~seconds.is_between(0, 1e6, "right").fill_null(False)
-            & table.rows[column].is_not_null()
-        ).any():
-            raise table.error_at(bad, column, "is not a length in seconds")
-        given = table.one_each(pl.DataFrame({"video": table.filled(ids), "table": seconds}), ids)
-        if given.join(videos, "video", "semi").is_empty():
-            raise table.error(
-                f"none of its videos is one of the log's, such as {videos['video'].min()!r}"
-            )
-    videos, origins = (
-        videos.join(given, "video", "left").sort("video"),
-        ("table", "log", "estimated"),
-    )
-    if short := (videos["table"] * 2 < videos["estimated"]).sum():
-        notes.append(
-            f"{short:,} videos were watched to over twice their given length: is it in seconds?"
-        )
-    return videos.select(
-        "video",
-        length=pl.coalesce(origins).clip(1),
-        length_from=pl.coalesce(
-            pl.when(pl.col(name).is_not_null()).then(pl.lit(name)) for name in origins
-        ),
-    )
-
-
-def _groups(
-    source: Source, viewings: pl.DataFrame, encoding: str | None, notes: list[str]
-) -> pl.DataFrame:
-    table = read_table(source, [*COURSE, *_GROUP], "courses", encoding)
-    ids = table.require("course", COURSE)
-    groups = table.one_each(
-        pl.DataFrame(
-            {"course": table.filled(ids), "group": table.text(table.require("group", _GROUP))}
-        ),
-        ids,
-    )
-    seen = set(viewings["course"].drop_nulls().unique())
-    missing = sorted(seen.difference(groups["course"]))
-    if len(missing) == len(seen):
-        example = f", such as {missing[0]!r}" if missing else ""
-        raise table.error(f"none of its courses is one of the log's{example}")
-    if missing:
-        notes.append(f"{len(missing):,} courses, such as {missing[0]!r}, are in no group.")
-    return groups
-
-
-def _sentences(folder: AnyPath, videos: list[str], encoding: str | None) -> dict[int, list[float]]:
-    files = files_by_video(folder, videos, {".srt", ".vtt"})
-    return {
-        number: sentence_starts(files[video], encoding)
-        for number, video in enumerate(videos)
-        if video in files
-    }
+def _check(jumps: pl.DataFrame, events: int, name: str) -> None:
+    if jumps.is_empty():
+        raise InputError(name, f"none of its {events:,} video events is a jump back")
+    if (jumps["start"] > side_files.LONGEST_VIDEO).sum() * 2 > len(jumps):
+        raise InputError(name, "most jumps start over 12 hours in: give positions in seconds")
+    if (videos := jumps["video"].n_unique()) > MAX_VIDEOS:
+        cause = f"{videos:,} videos with jumps are over the limit of {MAX_VIDEOS:,}"
+        raise InputError(name, f"{cause}: analyse fewer courses at a time")

@@ -37,15 +37,14 @@ class Crowd:
     @classmethod
     def of(cls, segments: Segments, origins: Integers, targets: Integers, spans: Floats) -> "Crowd":
         size = len(segments.starts)
-        counts = np.bincount(
-            origins * MOST_SEGMENTS + origins - targets, minlength=size * MOST_SEGMENTS
-        )
+        counts = np.zeros((size, MOST_SEGMENTS), np.float32)
+        np.add.at(counts.reshape(-1), origins * MOST_SEGMENTS + origins - targets, np.float32(1))
         totals = np.bincount(origins, minlength=size).astype(float)
         # One imagined jump of any length keeps every candidate possible.
         shorter = (np.sort(spans).searchsorted(_SPANS, "right") + _SPANS / (_SPANS + 20)) / (
             len(spans) + 1
         )
-        flat = cls(counts.reshape(size, -1).astype(np.float32), totals, shorter, np.ones(size))
+        flat = cls(counts, totals, shorter, np.ones(size))
         used = np.flatnonzero(totals)
         row, pairs = all_pairs(
             segments, segments.videos[used], used, (segments.starts + segments.ends)[used] / 2
@@ -54,7 +53,7 @@ class Crowd:
             pairs.candidates, flat.prior(segments, pairs) * totals[used][row], size
         )
         return cls(
-            flat.counts,
+            counts,
             totals,
             shorter,
             (np.bincount(targets, minlength=size) + 3) / (expected + 3),

@@ -8,7 +8,7 @@ from fastapi import FastAPI, HTTPException, Query
 from fastapi.responses import FileResponse, Response
 
 from salfast.io.files import AnyPath
-from salfast.jumps.media import files_by_video
+from salfast.jumps.side_files import files_by_video
 from salfast.jumps.suggester import Suggester
 from salfast.report import render
 from salfast.report.server import guarded_app, private_page

@@ -38,6 +38,7 @@ def analyse(
     timetable: Source | None = None,
     scores: Source | None = None,
     groups: Source | None = None,
+    names: bool = False,
     format: str = "parquet",
     threads: int | None = None,
     device: str | None = None,
@@ -48,6 +49,7 @@ def analyse(
 
     Each input is a path or a data frame; docs/trajectories.md gives their columns. `options` are
     the fields of `Settings`. With `out`, the tables and a report are written to that folder.
+    The report shows learners' ids only with `names`.
     With `device="cuda"`, a GPU computes the distances for clustering.
     `progress` is told the name of each stage. Notes also go to the logger "salfast".
     """
@@ -75,7 +77,9 @@ def analyse(
         parameters = {"algorithm": ALGORITHM, **dataclasses.asdict(settings)}
         summary = findings.summary | {"notes": findings.notes}
         results.write_study(folder, findings.tables, sources, parameters, summary, format)
-        findings.report = write_report(folder, findings)
+        findings.report = write_report(
+            folder, findings, None if names else study.log.events["user"]
+        )
     return findings
 
 
@@ -92,22 +96,8 @@ def _find(
 
     stage("page graph")
     graph = study.graph or graphs.observed(every.pages, study.pages, settings.hubs)
-    clusterings = {}
-    for name in settings.distances:
-        stage(f"clustering by {DISTANCES[name]}")
-        clusterings[name] = clustering.cluster(
-            name, kept, graph.distances, settings, threads, device
-        )
 
-    stage("Markov mixture")
-    mixture = MarkovMixture(
-        min(settings.components, len(kept)) if settings.components else "auto",
-        max_components=settings.max_components,
-        criterion=settings.criterion,
-        random_state=settings.seed,
-    ).fit(kept.pages, groups=kept.table["user"].rank("dense").to_numpy())
-
-    stage("indicators")
+    stage("indicators")  # before the long work, since a timetable may yet be refused
     timetable = indicators.no_lessons() if study.timetable is None else study.timetable
     if settings.lesson_window:
         timetable = indicators.lessons_in_windows(
@@ -126,6 +116,21 @@ def _find(
         raise study.error("timetable", "no event falls in its lessons: check --timezone and --year")
     pupils = indicators.pupils(every.table, study.members, lessons, present)
     teachers, teacher_test = indicators.teachers(lessons)
+
+    clusterings = {}
+    for name in settings.distances:
+        stage(f"clustering by {DISTANCES[name]}")
+        clusterings[name] = clustering.cluster(
+            name, kept, graph.distances, settings, threads, device
+        )
+
+    stage("Markov mixture")
+    mixture = MarkovMixture(
+        min(settings.components, len(kept)) if settings.components else "auto",
+        max_components=settings.max_components,
+        criterion=settings.criterion,
+        random_state=settings.seed,
+    ).fit(kept.pages, groups=kept.table["user"].rank("dense").to_numpy())
 
     tables = _cluster_tables(study, every, kept, clusterings, mixture, settings.seed) | {
         "lessons": lessons,
@@ -212,29 +217,8 @@ def _cluster_tables(
             c.quality.select(pl.lit(name).alias("distance"), pl.all())
             for name, c in clusterings.items()
         ),
-        "medoids": _medoids(clusterings, kept, study.pages),
+        "medoids": clustering.medoid_table(clusterings, kept, study.pages),
         "transitions": pl.DataFrame(mixture.transitions()).with_columns(
             pl.col("component") + 1, names
         ),
     }
-
-
-def _medoids(
-    clusterings: dict[str, clustering.Clustering], kept: paths.Paths, pages: list[str]
-) -> pl.DataFrame:
-    rows = []
-    for name, found in clusterings.items():
-        for label, index in enumerate(found.medoids.tolist()):
-            members = kept.table.filter(found.labels == label)
-            rows.append(
-                {
-                    "distance": name,
-                    "cluster": label + 1,
-                    "sessions": len(members),
-                    "median_pages": members["pages"].median(),
-                    "median_seconds": members["seconds"].median(),
-                    "session": kept.table["session"][index],
-                    "path": " → ".join(pages[page] for page in kept.pages[index]),
-                }
-            )
-    return pl.DataFrame(rows)

@@ -101,6 +101,25 @@ def _fit(matrix: NDArray[np.float64], k: int, settings: Settings) -> Any:
     )
 
 
+def medoid_table(clusterings: dict[str, Clustering], kept: Paths, pages: list[str]) -> pl.DataFrame:
+    rows = []
+    for name, found in clusterings.items():
+        for label, index in enumerate(found.medoids.tolist()):
+            members = kept.table.filter(found.labels == label)
+            rows.append(
+                {
+                    "distance": name,
+                    "cluster": label + 1,
+                    "sessions": len(members),
+                    "median_pages": members["pages"].median(),
+                    "median_seconds": members["seconds"].median(),
+                    "session": kept.table["session"][index],
+                    "path": " → ".join(pages[page] for page in kept.pages[index]),
+                }
+            )
+    return pl.DataFrame(rows)
+
+
 def assess(labels: NDArray[np.int64], sessions: pl.DataFrame, seed: int) -> dict[str, float | None]:
     """How far clusters follow session length, and how far the known groups, if there are any."""
     explained = [0.0]

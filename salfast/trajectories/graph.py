@@ -14,7 +14,7 @@ from salfast.errors import OptionError
 from salfast.io.navigation import PAGE
 from salfast.io.tables import Source, Table, read_table
 
-MAX_PAGES = 10_000
+MAX_PAGES, MAX_ROWS = 10_000, 1_000_000
 _SOURCE, _TARGET = ("source", "from", "from page", "src"), ("target", "to", "to page", "dst")
 _LENGTH = "length", "distance", "cost"
 _PARENT = "parent", "parent page", "parent id"
@@ -40,6 +40,8 @@ class PageGraph:
 def from_file(source: Source, pages: list[str], encoding: str | None) -> PageGraph:
     """From an edge list or a table of contents. Links go both ways."""
     table = read_table(source, [*_SOURCE, *_TARGET, *_PARENT, *_LEVELS, *_ENTRY], "graph", encoding)
+    if len(table.rows) > MAX_ROWS:
+        raise table.error(f"{len(table.rows):,} rows are over the limit of {MAX_ROWS:,}")
     listed: list[str] = []
     if table.find("source", _SOURCE):
         edges = _edge_list(table)
@@ -118,9 +120,6 @@ def _close_gaps(lengths: NDArray[np.float64]) -> float:
 
 def _edge_list(table: Table) -> list[tuple[str, str, float]]:
     ends = [table.require("source", _SOURCE), table.require("target", _TARGET)]
-    for column in ends:
-        if (empty := table.rows[column].is_null()).any():
-            raise table.error_at(empty, column, "names no page")
     lengths = pl.repeat(1.0, len(table.rows), eager=True)
     if column_of_lengths := table.find("length", _LENGTH):
         lengths = table.floats(column_of_lengths)
@@ -130,16 +129,16 @@ def _edge_list(table: Table) -> list[tuple[str, str, float]]:
         raise table.error(
             "a 'weight' could be a strength or a length: call it 'length', or remove it"
         )
-    return list(zip(*map(table.text, ends), lengths, strict=True))
+    return list(zip(*map(table.filled, ends), lengths, strict=True))
 
 
 def _contents(table: Table) -> tuple[list[str], list[tuple[str, str, float]]]:
     """Each entry is linked to the next, and to what holds it."""
-    column = table.find("page", _ENTRY)
-    if column is None:
+    if not table.candidates(_ENTRY):
         raise table.error(
             f"expected the columns source and target, or page; it has {table.listing}"
         )
+    column = table.require("page", _ENTRY)
     entries = table.text(column).to_list()
     listed = [entry for entry in entries if entry]
     links = list(itertools.pairwise(listed))

@@ -7,9 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from salfast.errors import OptionError
 from salfast.learn import statistics
 from salfast.trajectories import paths
 
+#: In one lesson, where every pair is compared; and of lessons that hold the same event.
+MAX_PUPILS, MAX_OVERLAP = 10_000, 10
 ACTIVITY = "pages_per_minute", "events_per_minute"
 _RATES = {
     rate: pl.col(rate.split("_")[0]).sum() / pl.col("seconds").sum() * 60 for rate in ACTIVITY
@@ -28,10 +31,14 @@ def lessons_in_windows(
     """The fullest spans in which a quarter of a class, or five of its pupils, start sessions."""
     width, rows = int(seconds * 1e6), []
     for (name,), own in sessions.join(members, "user").sort("start", "user").group_by("class"):
-        starts, users = own["start"].to_physical().to_numpy(), own["user"].to_numpy()
-        ends = np.searchsorted(starts, starts + width)
-        present = np.array([len(set(users[i:end])) for i, end in enumerate(ends)])
-        enough, taken = max(min(len(set(users)) / 4, 5), 2), list[int]()
+        starts = own["start"].to_physical().to_numpy()
+        # A session counts in the windows that hold it, but not the same pupil's one before.
+        after_previous = own.select((pl.int_range(pl.len()) + 1).alias("i"), "user").select(
+            pl.col("i").shift(fill_value=0).over("user")
+        )
+        first = np.maximum(starts.searchsorted(starts - width, "right"), after_previous["i"])
+        present = np.bincount(first, minlength=len(starts)).cumsum() - np.arange(len(starts))
+        enough, taken = max(min(own["user"].n_unique() / 4, 5), 2), list[int]()
         for i in np.argsort(-present, kind="stable")[: np.count_nonzero(present >= enough)]:
             at = bisect.bisect(taken, starts[i])
             if all(abs(other - starts[i]) >= width for other in taken[max(at - 1, 0) : at + 1]):
@@ -69,25 +76,16 @@ def attendance(
         "end",
     )
 
-    by_class = (
-        events.join(members, "user", maintain_order="left")
-        .sort("time", maintain_order=True)
-        .partition_by("class", as_dict=True)
-    )
-    parts = [events.clear().with_columns(lesson=pl.lit(0, pl.Int64), end=pl.col("time"))]
-    for lesson, name, _, start, end in lessons.rows():
-        if (own := by_class.get((name,))) is not None:
-            first, last = own["time"].search_sorted(pl.Series([start, end]), "left")
-            parts.append(
-                own[first:last].select(*events.columns, lesson=pl.lit(lesson, pl.Int64), end=end)
-            )
+    inside = _events_in(lessons, events.join(members, "user", maintain_order="left"))
     # No cap here: a page that is left open is still what the pupil has while the class moves on.
     rest = pl.min_horizontal(paths.seconds_until(pl.col("end")), last_dwell)
-    inside = pl.concat(parts).sort("lesson", "user", maintain_order=True)
     found = paths.build(
         inside.with_columns(dwell=paths.gaps("lesson", "user").fill_null(rest)), ["lesson", "user"]
     )
 
+    if (most := found.table["lesson"].unique_counts().to_numpy().max(initial=0)) > MAX_PUPILS:
+        cause = f"a lesson has {most:,} pupils, over the limit of {MAX_PUPILS:,}"
+        raise OptionError(f"{cause}: divide them into classes with a --roster")
     psi, starts = np.full(len(found), np.nan), found.table["start"].to_physical().to_numpy() / 1e6
     for rows in np.split(
         np.arange(len(found)), np.flatnonzero(np.diff(found.table["lesson"].to_numpy())) + 1
@@ -111,6 +109,30 @@ def attendance(
         **{name: rate.over("lesson", "user") for name, rate in _RATES.items()}
     )
     return lessons, present
+
+
+def _events_in(lessons: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """Each lesson's events, by lesson, user and time, with the lesson's `end`."""
+    events = events.sort("class", "time", maintain_order=True)
+    times, firsts, lasts = (
+        events["time"].to_physical().to_numpy(),
+        *np.zeros((2, len(lessons)), int),
+    )
+    spans = events.with_row_index().group_by("class").agg(pl.col("index").first(), pl.len())
+    starts, ends = (lessons[name].to_physical().to_numpy() for name in ("start", "end"))
+    held = lessons.with_row_index("rows").group_by("class").agg("rows").join(spans, "class")
+    for _, rows, offset, count in held.rows():
+        own = times[offset : offset + count]
+        firsts[rows], lasts[rows] = offset + own.searchsorted([starts[rows], ends[rows]])
+    sizes = lasts - firsts
+    if sizes.sum() > max(MAX_OVERLAP * len(events), 1e6):
+        cause = f"events fall in over {MAX_OVERLAP} lessons each, which is the limit"
+        raise OptionError(f"timetable: {cause}: check the lessons' ends")
+    lesson = np.repeat(np.arange(len(lessons)), sizes)
+    picked = np.arange(len(lesson)) + (firsts - sizes.cumsum() + sizes)[lesson]
+    inside = events.select("user", "time", "code")[picked]
+    inside = inside.hstack(lessons.select("lesson", "end")[lesson])
+    return inside.sort("lesson", "user", maintain_order=True)
 
 
 def pupils(

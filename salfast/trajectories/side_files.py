@@ -76,8 +76,8 @@ def read_scores(source: Source, encoding: str | None) -> pl.DataFrame:
     ids = table.require("user", _ID)
     labels = table.candidates([*_ID, *_CLASS, *_TEACHER, *_ROLE])
     scores = [table.filled(ids).alias("user")]
-    for column in table.rows.columns:
-        if column in labels or column.startswith("(column"):
+    for column in table.value_columns(labels):
+        if column.startswith("(column"):
             continue
         if (numbers := table.measures(column)) is not None:
             scores.append(numbers)
@@ -93,13 +93,13 @@ def read_groups(source: Source, encoding: str | None) -> pl.DataFrame:
     ids = sessions or table.require("session or user", _ID)
     groups = {"session" if sessions else "user": table.filled(ids)}
     return table.one_each(
-        pl.DataFrame(groups | {"group": table.text(table.require("group", _GROUP))}), ids
+        pl.DataFrame(groups | {"group": table.labels(table.require("group", _GROUP))}), ids
     )
 
 
 def _optional(table: Table, column: str | None) -> pl.Series:
     return (
-        table.text(column)
+        table.labels(column)
         if column
         else pl.repeat(None, len(table.rows), dtype=pl.String, eager=True)
     )

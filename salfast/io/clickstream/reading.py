@@ -1,5 +1,7 @@
 """From files to one table of video events, with an account of every line."""
 
+import codecs
+import functools
 import os
 import re
 from collections import Counter
@@ -11,10 +13,11 @@ from typing import Any
 import polars as pl
 
 from salfast.errors import InputError
-from salfast.io import tables, xapi
+from salfast.io import tables, workbooks, xapi
 from salfast.io.accounting import drop_rows, warn_of_dropped
 from salfast.io.clickstream import records
 from salfast.io.clickstream.repairs import VIEWING, repair
+from salfast.io.files import AnyPath
 from salfast.io.navigation import SESSION, TIME, USER
 from salfast.io.tables import Source, Table
 from salfast.io.times import TimeOptions, parse_times, trend
@@ -29,8 +32,9 @@ _POSITION = *_ORIGIN, *_CURRENT
 _TARGET = "target", "new time", "to", "time to", "seek to"
 _RATE = "rate", "playback rate", "speed", "new speed"
 _COLUMNS = [*VIEWING, "time", "action", "position", "target"]
-_ONE_DOCUMENT = re.compile(rb'\[\s*\{|\{\s*\n|\{"statements"')
-_JSON_LINES = re.compile(rb'\A\{|^[^"\n]{0,200}\{".*\}\r?$', re.MULTILINE)  # perhaps after a prefix
+_ONE_DOCUMENT = re.compile(rb'\[\s*\{|\{\s*\n|\{\s*"statements"')
+_JSON_LINES = re.compile(rb'\A\{|^[^"\n]{0,200}\{".*\}$', re.MULTILINE)  # perhaps after a prefix
+_SUFFIXES = {".log", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".xlsx"}
 _CHUNK_BYTES, _LONGEST_LINE, _BATCH_ROWS = 4 << 20, 64 << 20, 30_000
 
 
@@ -73,11 +77,15 @@ def load_clickstream(
     events = pl.concat(parts)
     parts.clear()
     # Sorting the few distinct viewings by name, and the events by number, is far quicker.
-    viewings = events.select(VIEWING).unique().sort(VIEWING).with_row_index("number")
+    viewings = events.select(VIEWING).unique()
+    names = {f"{name} name": _name(viewings[name]) for name in VIEWING}
+    viewings = viewings.with_columns(**names).sort(*names)
+    viewings = viewings.with_columns(number=pl.struct(*names).rle_id()).cast(
+        dict.fromkeys(names, pl.Categorical)
+    )
     events = events.join(viewings, VIEWING, nulls_equal=True, maintain_order="left")
-    events = events.sort("number", "time", maintain_order=True).drop("number")
-    same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in _COLUMNS)
-    events = events.filter(~same)  # rotated logs overlap, and clients send again
+    events = events.drop(VIEWING).rename(dict(zip(names, VIEWING, strict=True)))
+    events = _without_repeats(events.sort("number", "time", maintain_order=True)).drop("number")
     dropped["repeated"] = count - len(events)
     events, repaired = repair(events)
     lengths = events.group_by("video").agg(pl.col("length").median()).drop_nulls()
@@ -90,55 +98,82 @@ def load_clickstream(
     )
 
 
+def _name(ids: pl.Series) -> pl.Series:
+    """As a table would give it, so that it matches those in side files."""
+    return tables.normalised(ids.cast(pl.String)).str.strip_chars()
+
+
+def _without_repeats(events: pl.DataFrame) -> pl.DataFrame:
+    """Rotated logs overlap, and clients send again. Repeats are among the events that tie."""
+    ties = (events["number"].diff() == 0) & (events["time"].to_physical().diff() == 0)
+    tied = (ties | ties.shift(-1)).arg_true()
+    rows = events[tied].select("number", "time", "action", "position", "target").to_struct()
+    kept = pl.repeat(True, len(events), eager=True)
+    return events.filter(kept.scatter(tied, rows.is_first_distinct()))
+
+
 def _sources(path: Source | Sequence[Source]) -> Iterator[Source]:
     for source in path if isinstance(path, list | tuple) else [path]:
-        if isinstance(source, str | os.PathLike) and os.path.isdir(source):
-            files = (
-                file
-                for file in sorted(Path(source).rglob("*"))
-                if file.is_file() and file.stat().st_size
-            )
-            yield from (
-                f
-                for f in files
-                if not f.name.startswith(".")
-                and {".log", ".json", ".jsonl", ".ndjson", ".csv", ".parquet"}
-                & {s.lower().split("-")[0] for s in f.suffixes}
-            )
-        else:
+        if not (isinstance(source, str | os.PathLike) and os.path.isdir(source)):
             yield source
+            continue
+        for file in sorted(Path(source).rglob("*")):
+            is_log = _SUFFIXES & {suffix.lower().split("-")[0] for suffix in file.suffixes}
+            hidden = file.name.startswith((".", "~$"))
+            if is_log and not hidden and file.is_file() and file.stat().st_size:
+                yield file
 
 
 def _parts(
     source: Source, times: TimeOptions, encoding: str | None, dropped: Counter[str]
 ) -> Iterator[pl.DataFrame]:
-    if isinstance(source, str | os.PathLike):
-        with tables.opened(source) as file:
-            head = file.read(1 << 16).lstrip(b"\xef\xbb\xbf \r\n\t")
-            file.seek(0)
-            if _ONE_DOCUMENT.match(head):
-                text = tables.decode(os.fspath(source), tables.read_bytes(source), encoding)
-                yield records.frame(records.rows_of_records(xapi.records_in(text), dropped))
-                return
-            if _JSON_LINES.search(head):
-                rows: records.Rows = []
-                while chunk := file.read(_CHUNK_BYTES) + (rest := file.readline(_LONGEST_LINE)):
-                    if len(rest) == _LONGEST_LINE:
-                        raise InputError(source, f"a line is longer than {_LONGEST_LINE >> 20} MB")
-                    rows += records.rows_of_lines(chunk, dropped)
-                    if len(rows) > _BATCH_ROWS * records.WIDTH:
-                        yield records.frame(rows)
-                        rows = []
+    head = _head(source, encoding) if isinstance(source, str | os.PathLike) else b""
+    if _ONE_DOCUMENT.match(head):
+        content = tables.read_bytes(source, xapi.MAX_BYTES)
+        text = tables.decode(os.fspath(source), content, encoding)
+        yield records.frame(records.rows_of_records(xapi.records_in(text), dropped))
+    elif _JSON_LINES.search(head):
+        rows: records.Rows = []
+        for lines in _whole_lines(source, encoding):
+            rows += records.rows_of_lines(lines, dropped)
+            if len(rows) > _BATCH_ROWS * records.WIDTH:
                 yield records.frame(rows)
-                return
-    usual = [*USER, *VIDEO, *COURSE, *TIME, *_ACTION, *_POSITION, *_TARGET]
-    yield _plain(tables.read_table(source, usual, "log", encoding), times, dropped)
+                rows = []
+        yield records.frame(rows)
+    else:
+        usual = [*USER, *VIDEO, *COURSE, *TIME, *_ACTION, *_POSITION, *_TARGET]
+        yield _plain(tables.read_table(source, usual, "log", encoding), times, dropped)
+
+
+def _head(path: AnyPath, encoding: str | None) -> bytes:
+    with tables.opened(path) as file, tables.decoding(path, encoding) as codec:
+        head = file.read(1 << 16)
+        if head.startswith((b"PAR1", *workbooks.SIGNATURES)):
+            return b""
+        return tables.with_newlines(head.decode(codec, "replace").lstrip("\ufeff \r\n\t").encode())
+
+
+def _whole_lines(path: AnyPath, encoding: str | None) -> Iterator[bytes]:
+    """The file as UTF-8, in pieces that end where a line does."""
+    chunks, rest = tables.chunks(path, _CHUNK_BYTES), b""
+    with tables.decoding(path, encoding) as codec:
+        if encoding:
+            chunks = (text.encode() for text in codecs.iterdecode(chunks, codec))
+        for chunk in chunks:
+            if end := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
+                yield tables.with_newlines(rest + memoryview(chunk)[:end])
+                rest = b""
+            if len(rest := rest + chunk[end:]) > _LONGEST_LINE:
+                raise InputError(path, f"a line is over the limit of {_LONGEST_LINE >> 20} MB")
+    yield tables.with_newlines(rest)
 
 
 def _plain(table: Table, times: TimeOptions, dropped: Counter[str]) -> pl.DataFrame:
+    floats = functools.cache(table.floats)
+
     def numbers(usual: Sequence[str]) -> pl.Expr:
         """Where a table has several such columns, each kind of event fills its own."""
-        return pl.coalesce(*map(table.floats, table.candidates(usual)), pl.lit(None, pl.Float64))
+        return pl.coalesce(*map(floats, table.candidates(usual)), pl.lit(None, pl.Float64))
 
     table.require("position", [*_CURRENT, *_ORIGIN, *_TARGET])
     course, names = table.find("course", COURSE), table.text(table.require("action", _ACTION))
@@ -168,7 +203,12 @@ def _plain(table: Table, times: TimeOptions, dropped: Counter[str]) -> pl.DataFr
     unknown = names.filter(events["action"].is_null()).drop_nulls().alias("name").value_counts()
     common = unknown.sort("count", "name", descending=[True, False])["name"][:5]
     reasons = {f"unknown action {name[:40]!r}": pl.lit(names == name) for name in common}
-    events = drop_rows(events, reasons | {"unknown action": pl.col("action").is_null()}, dropped)
+    reasons["unknown action"] = pl.col("action").is_null()
+    for column in table.candidates([*_POSITION, *_TARGET]):
+        if floats(column).count() < table.rows[column].count():
+            unread = floats(column).is_null() & ~table.absent(column)
+            reasons[f"no number in {column[:40]!r}"] = pl.lit(unread)
+    events = drop_rows(events, reasons, dropped)
     return events.reverse() if trend(events, "user") < 0 else events
 
 

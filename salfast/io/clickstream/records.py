@@ -1,5 +1,6 @@
 """Open edX, xAPI and Caliper records, as rows of one shape."""
 
+import contextlib
 import json
 import re
 from collections import Counter
@@ -10,6 +11,7 @@ import msgspec
 import polars as pl
 
 from salfast.io import xapi
+from salfast.io.times import ISO
 
 #: Each format's names for what the learner did, without any namespace, in lower case.
 ACTIONS = {
@@ -76,6 +78,15 @@ class _Event(msgspec.Struct, gc=False):
 
 _event, _payload = msgspec.json.Decoder(_Event).decode, msgspec.json.Decoder(_Payload).decode
 _NO_CONTEXT = _Context()
+_UNREADABLE = (
+    msgspec.MsgspecError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    OverflowError,
+    RecursionError,
+)
 
 
 def rows_of_lines(text: bytes, dropped: Counter[str]) -> Rows:
@@ -83,15 +94,13 @@ def rows_of_lines(text: bytes, dropped: Counter[str]) -> Rows:
     rows: Rows = []
     options: dict[str, Any] = {"separator": "\x1f", "quote_char": None, "has_header": False}
     lines = pl.read_csv(
-        text,
+        b"\n" + text.replace(b"\x1f", b" "),
         schema={"line": pl.String},
         encoding="utf8-lossy",
-        truncate_ragged_lines=True,
-        raise_if_empty=False,
         **options,
     )["line"]
     likely = lines.filter(lines.str.contains("video|Video|MediaEvent")).to_list()
-    dropped["empty row"] += lines.null_count()
+    dropped["empty row"] += lines.null_count() - 1
     dropped["not a video event"] += lines.count() - len(likely)
     for line in likely:
         try:
@@ -99,13 +108,9 @@ def rows_of_lines(text: bytes, dropped: Counter[str]) -> Rows:
             if event.event_type or event.name:
                 _add(_edx(event), rows, dropped)
                 continue
-        except (msgspec.MsgspecError, ValueError):
-            pass
-        try:  # another format, NaN, or a logger's prefix
-            record = json.loads(line[max(line.find("{"), 0) :])
-        except (ValueError, RecursionError):
-            record = None
-        rows += rows_of_records([record], dropped)
+        except _UNREADABLE:
+            pass  # another format, NaN, or a logger's prefix
+        rows += rows_of_records([xapi.loads(line[max(line.find("{"), 0) :])], dropped)
     return rows
 
 
@@ -114,35 +119,31 @@ def rows_of_records(records: Iterable[Any], dropped: Counter[str]) -> Rows:
     for record in _unwrapped(records):
         try:
             _add(_any(record), rows, dropped)
-        except (
-            msgspec.MsgspecError,
-            AttributeError,
-            KeyError,
-            TypeError,
-            ValueError,
-            RecursionError,
-        ):
+        except _UNREADABLE:
             dropped["unreadable"] += 1
     return rows
 
 
 def frame(rows: Rows) -> pl.DataFrame:
-    columns = (rows[i::WIDTH] for i in range(WIDTH))
-    table = pl.DataFrame(
-        pl.Series(name, values, pl.String if name in _TEXT else pl.Float64, strict=False)
-        for name, values in zip(_TEXT + _NUMBERS, columns, strict=True)
-    )
-    iso = "%Y-%m-%dT%H:%M:%S%.f"
+    table = pl.DataFrame([_column(name, rows[i::WIDTH]) for i, name in enumerate(_TEXT + _NUMBERS)])
     text = table["time"].str.replace(" ", "T", literal=True)
     times = (
         text.str.strip_suffix("+00:00")
         .str.strip_suffix("Z")
-        .str.to_datetime(iso, time_unit="us", strict=False, cache=False)
+        .str.to_datetime(ISO, time_unit="us", strict=False, cache=False)
     )
     if times.null_count() > text.null_count():
-        zoned = text.str.to_datetime(f"{iso}%#z", time_unit="us", strict=False)
+        zoned = text.str.to_datetime(f"{ISO}%#z", time_unit="us", strict=False)
         times = times.fill_null(zoned.dt.replace_time_zone(None))
     return table.with_columns(times)
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    kind = pl.String if name in _TEXT else pl.Float64
+    if set(map(type, values)) <= {str if name in _TEXT else float, type(None)}:
+        with contextlib.suppress(UnicodeError):
+            return pl.Series(name, values, kind)
+    return pl.Series(name, list(map(xapi.text_at, values)), pl.String).cast(kind, strict=False)
 
 
 def _add(row: Row | None, rows: Rows, dropped: Counter[str]) -> None:
