@@ -15,19 +15,21 @@ AREA = 270_000  # 672×416 for a frame of 1280×800
 
 
 def find(folder):
-    """The frames in `folder`."""
-    paths = sorted(p for p in Path(folder).glob("*") if p.suffix.lower() in (".png", ".jpg"))
+    """The frames in `folder` that have labels."""
+    every = sorted(p for p in Path(folder).glob("*") if p.suffix.lower() in (".png", ".jpg"))
+    paths = [path for path in every if (path.parent / "masks" / f"{path.stem}.png").exists()]
     if not paths:
         raise SystemExit(f"{folder} holds no frames (NAME.png, with masks/NAME.png and .json)")
+    if len(paths) < len(every):
+        print(f"{folder}: {len(every) - len(paths)} of {len(every)} frames have no labels")
     return paths
 
 
 def read(path):
     """The frame as RGB, its class map, and its image boxes as (k, 4)."""
     mask_path, box_path = (path.parent / "masks" / f"{path.stem}.{end}" for end in ("png", "json"))
-    for needed in (mask_path, box_path):
-        if not needed.exists():
-            raise SystemExit(f"{path} has no labels: {needed} is missing")
+    if not box_path.exists():
+        raise SystemExit(f"{box_path} is missing")
     rgb = cv2.imread(path, cv2.IMREAD_COLOR_RGB)
     mask = cv2.imread(mask_path, cv2.IMREAD_UNCHANGED)
     if rgb is None:
