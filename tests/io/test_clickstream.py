@@ -207,3 +207,50 @@ def test_subtitles(tmp_path):
     ]:
         (tmp_path / name).write_bytes(text.encode())
         assert sentence_starts(tmp_path / name) == [1, 5.5, 3609]
+
+
+@pytest.mark.parametrize(
+    ("end", "encoding"), [("\r", None), (",\n", None), ("\r\n", "utf-16"), ("\n", "cp1252")]
+)
+def test_lines_as_other_systems_save_them(tmp_path, monkeypatch, end, encoding):
+    monkeypatch.setattr(reading, "_CHUNK_BYTES", 7)
+    lines = [edx(i, "play_video", user="X", currentTime=i).replace("X", "Jörg") for i in range(3)]
+    (tmp_path / "log").write_bytes(end.join(lines).encode(encoding or "utf-8"))
+    found = io.load_clickstream(tmp_path / "log", encoding=encoding)
+    assert found.events.select("user", "position").rows() == [("Jörg", i) for i in range(3)]
+    assert not found.dropped
+
+
+def test_ids_are_spelled_as_in_a_table(load):
+    users = ["Jörg", "Jo\u0308rg", " Jörg", 17]
+    found = load(*(edx(i, "play_video", user=user) for i, user in enumerate(users)))
+    assert found.events["user"].to_list() == ["17", "Jörg", "Jörg", "Jörg"]
+
+
+def test_logs_that_overlap_within_a_second(load):
+    lines = [edx(0, "seek_video", old_time=a, new_time=b) for a, b in ((90, 60), (60, 30))]
+    found = load(*lines, *lines)
+    assert (moves(found), found.dropped) == ([("seek", 90, 60), ("seek", 60, 30)], {"repeated": 2})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        edx(1, "play_video", user=[[], 0.0]),
+        edx(1, "play_video", user="\ud800"),
+        edx(1, "play_video", as_text=False, currentTime=10**400),
+        '{"event_type": "play_video", "event": ' + "[" * 100_000,
+        "\x1f{",
+    ],
+    ids=["list", "half a character", "huge", "deep", "separator"],
+)
+def test_one_odd_line_fails_alone(load, line):
+    found = load(line, edx(0, "stop_video", currentTime=7))
+    assert ("stop", 7, None) in moves(found)
+    assert len(found.events) + sum(found.dropped.values()) == 2
+
+
+def test_a_position_that_is_no_number_is_not_guessed(load):
+    rows = ["a,v,1,play,NA,", "a,v,2,seek,about 9,2", "a,v,3,seek,9,2"]
+    found = load("user,video,time,action,position,target", *rows)
+    assert (len(found.events), found.dropped) == (2, {"no number in 'position'": 1})

@@ -264,3 +264,9 @@ def test_real_logs(data, name, rows, users, pages, first, last):
     if "moodle" in name:  # in their true order, visits begin on the course page
         opening = events.group_by("session").agg(pl.col("page").first())["page"]
         assert opening.str.starts_with("Course:").mean() > 0.8
+
+
+@pytest.mark.parametrize(("context", "page"), [("User: Ida", "User"), ("Bruger: Kim", "Bruger")])
+def test_moodles_profiles_name_nobody(saved, context, page):
+    events = io.load_navigation(saved(MOODLE.replace(",Y,", f",{context},"))).events
+    assert events.filter(user="9")["page"].to_list() == ["Z", page]

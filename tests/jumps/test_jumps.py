@@ -213,3 +213,28 @@ def test_the_commands_on_the_real_log(data, out):
         )
         == 3
     )
+
+
+def test_text_stays_text(out, browse):
+    hostile = '=$x^$[bold]"<img src=x onerror=alert(1)>\x01'
+    course = simulate.course(users=12, videos=4)
+    names = pl.col("^(user|video|course|group)$")
+    course = {
+        name: rows.with_columns((hostile + names).name.keep()) for name, rows in course.items()
+    }
+    page = browse(analyse(out=out, format="csv", **course).report)
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+    assert hostile[:-1] in page.inner_text("body")
+    for table, column in (("jumps", "user"), ("videos", "video"), ("groups", "group")):
+        assert pl.read_csv(out / f"{table}.csv")[column].str.starts_with("'=").all()
+
+
+def test_absurd_positions_and_too_many_videos(monkeypatch):
+    rows = [("a", "v", 0, "seek", 50, 20), ("b", "v", 0, "play", 200_000, None)]
+    log = pl.DataFrame(rows, COLUMNS, orient="row")
+    assert analyse(log).suggester.length_of("v") == 50
+    with pytest.raises(InputError, match="give positions in seconds"):
+        analyse(log.with_columns(pl.col("position", "target") * 1000))
+    monkeypatch.setattr("salfast.jumps.analysis.MAX_VIDEOS", 0)
+    with pytest.raises(InputError, match="1 videos with jumps are over the limit"):
+        analyse(log)

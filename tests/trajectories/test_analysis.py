@@ -1,6 +1,7 @@
 import dataclasses
 import datetime as dt
 import json
+import re
 import subprocess
 import sys
 
@@ -203,7 +204,9 @@ def test_the_folder_holds_the_latest_run_whatever_the_threads(study, out):
 
 def test_the_report_keeps_text_as_text_and_names_no_learner(study, out, browse):
     hostile = "=$x^$<img src=x onerror=alert(1)>\x01"
-    log = study["log"].with_columns(page=hostile + pl.col("page"))
+    profile = pl.format("/portfolio/{}?userid=4711", "user")
+    opening = pl.col("session").is_first_distinct()
+    log = study["log"].with_columns(page=hostile + pl.when(opening).then(profile).otherwise("page"))
     roster = study["roster"].with_columns(teacher=hostile + pl.col("teacher"))
     found = analyse(
         out=out, **study | {"log": log, "graph": None, "roster": roster}, **QUICK, format="csv"
@@ -211,8 +214,25 @@ def test_the_report_keeps_text_as_text_and_names_no_learner(study, out, browse):
     page = browse(found.report)
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 7
     assert "<img src=x" in page.inner_text("body")
-    assert "pupil0" not in page.content()
+    assert "/portfolio/[learner]?userid=[learner]" in page.inner_text("body")
+    for shown in (found.report, *out.glob("report/*.svg")):
+        assert not re.search(r"pupil0|userid=4711", shown.read_text("utf-8"))
     assert pl.read_csv(out / "medoids.csv")["path"].str.starts_with("'=").all()
+
+
+def test_names_are_shown_if_asked_for(out):
+    found = analyse(simulate.textbook(1, 1).log, out, names=True, **QUICK)
+    assert "<td>pupil00" in found.report.read_text("utf-8")
+
+
+def test_lessons_past_their_limits(study, monkeypatch):
+    ends = pl.datetime_range(pl.datetime(2018, 1, 1), pl.datetime(2020, 1, 1), "1d", eager=True)
+    endless = pl.DataFrame({"start": "2017-01-01 08:00", "end": ends})
+    with pytest.raises(OptionError, match="check the lessons' ends"):
+        analyse(study["log"], timetable=endless)
+    monkeypatch.setattr("salfast.trajectories.indicators.MAX_PUPILS", 24)
+    with pytest.raises(OptionError, match="a lesson has 25 pupils"):
+        analyse(**study)
 
 
 def test_the_command(tmp_path, out):
