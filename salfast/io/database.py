@@ -32,6 +32,7 @@ class Database:
             )
             found = self._connection.execute("PRAGMA user_version").fetchone()[0]
             if found > version:
+                self.close()
                 raise InputError(path, f"format {found} needs a newer salfast")
             # A write-ahead log would need shared memory, which network file systems lack.
             self._connection.execute("PRAGMA synchronous = EXTRA")

@@ -14,6 +14,7 @@ from salfast.errors import InputError, cause_of
 from salfast.io.files import AnyPath, stat_input
 
 SUFFIXES = frozenset(".avif .bmp .gif .jfif .jpe .jpeg .jpg .png .tif .tiff .webp".split())
+MAX_SIDE = 65_535
 # Pillow would hand some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 # ImageOps.exif_transpose would also write the tags back, and fail on one that is malformed.
@@ -37,7 +38,7 @@ def read_image(path: AnyPath, at_least: int | None = None) -> NDArray[np.uint8]:
     """uint8 (h, w, 3), turned as its EXIF says, with transparency on white.
 
     With `at_least`, a large image may come back smaller, with no side under that many pixels.
-    Pillow's limit applies: about 179 megapixels.
+    The limits are `MAX_SIDE`, and Pillow's of about 179 megapixels.
     """
     stat_input(path)
     return decode_image(path, os.fspath(path), at_least)
@@ -48,14 +49,17 @@ def decode_image(
 ) -> NDArray[np.uint8]:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(source, formats=_FORMATS) as file:
+            if max(file.size) > MAX_SIDE:
+                raise Image.DecompressionBombError
             if at_least:
                 file.draft("RGB", (at_least, at_least))
             file.load()  # a TIFF is turned on loading, and loses its tag
             turn = _TURNS.get(file.getexif().get(ExifTags.Base.Orientation, 1))
             image = _eight_bit(file)
             if image.has_transparency_data:
-                white = Image.new("RGBA", image.size, "white")
-                image = Image.alpha_composite(white, image.convert("RGBA"))
+                clear = image if image.mode == "RGBA" else image.convert("RGBA")
+                image = Image.new("RGB", image.size, "white")
+                image.paste(clear, mask=clear)
             image = image if image.mode == "RGB" else image.convert("RGB")
             if at_least and (factor := min(image.size) // at_least) > 1:
                 image = image.reduce(factor)
@@ -63,8 +67,8 @@ def decode_image(
     except UnidentifiedImageError:
         raise InputError(name, "not an image of a known format") from None
     except Image.DecompressionBombError:
-        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) / 1e6
-        raise InputError(name, f"larger than the limit of {limit:.0f} megapixels") from None
+        limit = f"{2 * (Image.MAX_IMAGE_PIXELS or 0) / 1e6:.0f} megapixels, or {MAX_SIDE:,} a side"
+        raise InputError(name, f"larger than the limit of {limit}") from None
     except Exception as error:  # its decoders raise errors of every kind
         raise InputError(name, f"a damaged image ({cause_of(error)})") from None
 
@@ -73,12 +77,13 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     """Pillow's own conversion would clip 16-bit and floating-point grey to white."""
     if not image.mode.startswith(("I", "F")):
         return image
-    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+    values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
     # Floats and 32-bit integers have no usual range, so theirs is that of the bits in use.
     top = float(values.max())
     scale = 1 if image.mode == "F" and top <= 1 else 2 ** max(int(top).bit_length(), 8) - 1
     scale = 65535 if image.mode.startswith("I;16") else scale
-    return Image.fromarray((values * (255 / scale) + 0.5).clip(0, 255).astype(np.uint8))
+    values *= 255 / scale
+    return Image.fromarray(values.clip(0, 255, out=values).round(out=values).astype(np.uint8))
 
 
 def thumbnail(rgb: NDArray[np.uint8], side: int) -> bytes:

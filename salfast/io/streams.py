@@ -20,6 +20,7 @@ Sound = NDArray[np.float32]
 #: Timestamps may be off by this many seconds before sound counts as having a gap.
 _JITTER = 0.06
 _LEAD = 1.0  # decoding starts this early, since frames are stored out of order
+_INDEXED = "mov,mp4", "matroska"
 
 
 def read_sound(
@@ -36,6 +37,7 @@ def read_sound(
         stream: Any = video.container.streams.best("audio")
         if stream is None or stream.codec_context is None:
             return
+        _seek(video, origin, start)
         video.discard, stream.discard = Discard.all, Discard.default
         length = (end - start) * rate
         resampler, form, position, written = None, None, -math.inf, 0
@@ -68,6 +70,7 @@ def frames_from(path: str, start: float, threads: int = 1) -> Iterator[Frame]:
     with open_video(path, 1) as stream:
         origin = _origin(path, stream)
     with open_video(path, threads) as stream:
+        _seek(stream, origin, start)
         held: Frame | None = None
         layout, known = None, None
         for shift, packet in _packets(stream, origin, start):
@@ -124,6 +127,16 @@ def _origin(path: str, stream: VideoStream) -> float:
             for picture in stream.codec_context.decode(packet):
                 return _stamp(picture, stream) or 0
     raise InputError(path, "damaged: no frame can be decoded")
+
+
+def _seek(video: VideoStream, origin: float, start: float) -> None:
+    """Skips ahead in a file with an index. Past its stated end, the clock may have restarted."""
+    container = video.container
+    assert isinstance(container, av.container.InputContainer)
+    time, length = start - 2 * _LEAD, (container.duration or 0) / av.time_base
+    if container.format.name.startswith(_INDEXED) and video.time_base and 0 < time < length:
+        with contextlib.suppress(av.FFmpegError):
+            container.seek(int((origin + time) / video.time_base), stream=video)
 
 
 def _packets(stream: Any, origin: float, start: float) -> Iterator[tuple[float, Any]]:

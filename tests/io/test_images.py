@@ -1,9 +1,14 @@
+import contextlib
+import io
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from salfast.errors import InputError
-from salfast.io.images import read_image
+from salfast.io.images import decode_image, read_image
 
 RGB = np.zeros((32, 48, 3), np.uint8)
 RGB[:16], RGB[16:, :24] = (200, 30, 30), (30, 30, 200)
@@ -62,6 +67,17 @@ def test_large_images_can_come_smaller(tmp_path):
         assert 200 <= min(read_image(tmp_path / name, at_least=200).shape[:2]) < 400
 
 
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "GIF", "WEBP"])
+@given(changes=st.dictionaries(st.integers(0, 200), st.integers(0, 255), max_size=3))
+def test_a_mutated_image_is_read_or_named(format, changes):
+    Image.fromarray(RGB).save(file := io.BytesIO(), format)
+    for place, byte in changes.items():
+        file.getbuffer()[place % file.tell()] = byte
+    with contextlib.suppress(InputError):
+        rgb = decode_image(file, "a", 16)
+        assert (rgb.dtype, rgb.shape[2:]) == (np.uint8, (3,))
+
+
 def test_bad_files_are_named(tmp_path):
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (99, 99, 3), np.uint8)).save(
         tmp_path / "cut.jpg"
@@ -69,7 +85,9 @@ def test_bad_files_are_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:2000])
     (tmp_path / "script.png").write_text("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n")
     Image.new("1", (14000, 14000)).save(tmp_path / "huge.png")
+    Image.new("1", (1, 70000)).save(tmp_path / "long.png")
     for name, cause in {
+        "long.png": "larger",
         "cut.jpg": "a damaged",
         "script.png": "not an image",
         "huge.png": "larger",

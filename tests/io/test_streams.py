@@ -3,7 +3,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from salfast.io import read_frames
+from salfast.io import read_frames, streams
 from salfast.io.streams import frames_from, read_sound
 
 import clips
@@ -52,6 +52,21 @@ def test_joined_files(tmp_path):
     assert next(f.time for f in frames_from(str(path), 8) if f.rgb.mean() > 128) == pytest.approx(
         flash
     )
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_late_start_reads_only_the_end(tmp_path, name, monkeypatch):
+    path, packets, times = flash_and_beep(tmp_path / name), streams._packets, []
+
+    def watched(stream, origin, start):
+        for shift, packet in packets(stream, origin, -np.inf):
+            times.extend([packet.pts * packet.time_base] if packet and start > 0 else [])
+            yield shift, packet
+
+    monkeypatch.setattr(streams, "_packets", watched)
+    assert next(frames_from(path, 5)).time == pytest.approx(5)
+    assert next(read_sound(path, 8000, 5))[0] == 0
+    assert min(times) > 2
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts"])
