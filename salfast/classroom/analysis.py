@@ -25,8 +25,8 @@ from salfast.io.times import seconds_of
 from salfast.nets.catalogue import locate
 from salfast.nets.net import back_end
 
-#: Raise these when features, or shots, come out differently: old results are then redone.
-MEASURING, GROUPING = 1, 1
+#: Raise this when features come out differently: old results are then redone.
+MEASURING = 1
 TABLES = "recordings", "clips", "micro_clips", "teacher", "turns"
 _MODELS = {"teacher": ("person-detector", "pose"), "speech": ("speaker-turns",)}
 _COLUMNS = {
@@ -102,7 +102,7 @@ def classroom(
         return {path: batch.Particulars(row, asdict(row)) for path, row in rows.items()}
 
     measuring = {"measuring": MEASURING, "features": groups, "models": models}
-    parameters = measuring | {"grouping": GROUPING, "clip_seconds": int(clip_seconds)}
+    parameters = measuring | {"grouping": shots.VERSION, "clip_seconds": int(clip_seconds)}
 
     def loaded(job: batch.Job) -> lesson.Nets:
         return _nets(tuple(groups), device, job.threads)

@@ -53,13 +53,11 @@ class Collection:
         self.lessons: dict[str, Lesson] = {}
         # Copies of one file are one lesson, and a copy that is still there is the one to play.
         for entry in sorted(entries, key=lambda entry: not os.path.exists(entry.path)):
-            summary, name = (
-                folder.record(entry.key or "")["summary"],
-                printable(entry.path[root:].lstrip(os.sep)),
-            )
-            lesson = Lesson(
-                entry.path, name, summary["course"], summary["duration"], entry.key or ""
-            )
+            record = folder.record(key := entry.key or "")
+            if (version := record["parameters"]["grouping"]) > shots.VERSION:
+                raise InputError(path, f"shots of format {version} need a newer salfast")
+            summary, name = record["summary"], printable(entry.path[root:].lstrip(os.sep))
+            lesson = Lesson(entry.path, name, summary["course"], summary["duration"], key)
             self.lessons.setdefault(summary["lesson"], lesson)
         files = {
             parts_of(folder.result(lesson.key), "shots")[0]: id
@@ -67,6 +65,8 @@ class Collection:
         }
         table = pl.scan_parquet(list(files), glob=False, include_file_paths="lesson")
         self._shots = table.with_columns(pl.col("lesson").replace_strict(files)).collect()
+        self.added = 0
+        """How many of the clips come from `add`."""
         self._index()
 
     def add(self, spans: Iterable[Span]) -> None:
@@ -82,6 +82,7 @@ class Collection:
             for lesson, bounds in new.items()
         ]
         if parts:
+            self.added += sum(map(len, new.values()))
             self._shots = pl.concat([self._shots, *parts])
             self._index()
 

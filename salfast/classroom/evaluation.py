@@ -70,9 +70,17 @@ class _Labelled:
 
 
 def evaluate(
-    folder: AnyPath, concept: str = "useful", *, splits: int = 100, seed: int = 0
+    folder: AnyPath,
+    concept: str = "useful",
+    *,
+    splits: int = 100,
+    seed: int = 0,
+    names: bool = False,
 ) -> Evaluation:
-    """Evaluates all coders' labels for a concept, and writes evaluation.html and its tables."""
+    """Evaluates all coders' labels for a concept, and writes evaluation.html and its tables.
+
+    Without `names`, the report gives courses by pseudonym.
+    """
     from salfast.classroom.evaluation_report import write_report
 
     if not 2 <= splits <= 10_000 or seed < 0:
@@ -90,10 +98,8 @@ def evaluate(
             notes.append(f"{lost:,} labels are of lessons that are no longer in the folder.")
         for coder, labels in coders.items():
             if len(labels) < LEAST_LABELS or len(set(labels.values())) < 2:
-                notes.append(
-                    f"{coder} has {len(labels)} labels, and {LEAST_LABELS} with both answers are "
-                    f"needed."
-                )
+                needed = f"{LEAST_LABELS} with both answers are needed"
+                notes.append(f"{coder} has {len(labels)} labels, and {needed}.")
                 continue
             data, rng = _Labelled(coding, labels), np.random.default_rng(seed)
             for name, study in (
@@ -105,9 +111,8 @@ def evaluate(
         if any(label.source == "queue" for label in everything):
             notes.append(
                 "Some labels were given in the queue's order, so they hold more useful clips "
-                "than the "
-                "lessons do. Accuracy describes the labelled clips, and the gain is likely to be "
-                "larger."
+                "than the lessons do. Accuracy describes the labelled clips, and the gain is "
+                "likely to be larger."
             )
         numbers = coding.collection.numbers
         sample = {
@@ -119,16 +124,15 @@ def evaluate(
         name: pl.DataFrame(rows[name], schema, orient="row").fill_nan(None)
         for name, schema in _SCHEMAS.items()
     }
+    store = coding.collection.folder
     for name, table in tables.items():
-        rest = results.read_total(coding.collection.folder, name)
+        rest = results.read_total(store, name)
         others = [] if rest is None else [rest.filter(pl.col("concept") != concept)]
-        results.write_total(
-            coding.collection.folder,
-            name,
-            pl.concat([*others, table.with_columns(concept=pl.lit(concept))]),
-        )
+        own = table.with_columns(concept=pl.lit(concept))
+        results.write_total(store, name, pl.concat([*others, own]))
     found = Evaluation(concept, splits, **tables, notes=notes, report=None)
-    found.report = write_report(coding.collection.folder, found)
+    courses = {lesson.course for lesson in coding.collection.lessons.values()}
+    found.report = write_report(store, found, set() if names else courses)
     return found
 
 
@@ -238,8 +242,7 @@ def _agreement(
         return
     if others := [coder for coder in coders if coder not in rated]:
         notes.append(
-            f"Agreement leaves out {', '.join(others)}, who labelled too little of the random "
-            f"sample."
+            f"Agreement leaves out {', '.join(others)}, who labelled too little of the sample."
         )
     yes = np.array([sum(coders[coder][clip] for coder in rated) for clip in shared])
     collection = coding.collection

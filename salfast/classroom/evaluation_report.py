@@ -1,5 +1,6 @@
 """The report of `evaluate`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,22 @@ import salfast
 from salfast.classroom import evaluation, shots
 from salfast.classroom.evaluation import Evaluation
 from salfast.io.folder import ResultFolder
-from salfast.report import render
+from salfast.report import pseudonyms, render
 from salfast.report.figures import BLUE, GREY, label, svg
 
 _MOST_CODERS = 12
 
 
-def write_report(folder: ResultFolder, found: Evaluation) -> Path:
+def write_report(folder: ResultFolder, found: Evaluation, hidden: set[str]) -> Path:
+    """The courses in `hidden` appear by pseudonym, since a folder may have a person's name."""
+    if hidden:
+        shown = pseudonyms.assign(folder, "Course", hidden) | {evaluation.ALL: evaluation.ALL}
+        course = pl.col("course").replace_strict(shown, return_dtype=pl.Enum(shown.values()))
+        found = replace(
+            found,
+            accuracy=found.accuracy.with_columns(course).sort("coder", "course"),
+            agreement=found.agreement.with_columns(course).sort("course"),
+        )
     overall = found.accuracy.filter(course=evaluation.ALL)
     first = found.productivity.filter(minutes=evaluation.MINUTES[0])
     plots = {}

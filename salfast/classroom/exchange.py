@@ -1,5 +1,7 @@
 """Labels and clips to and from CSV and ELAN."""
 
+import bisect
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -27,11 +29,15 @@ _COLUMNS = {
     "coder": ["coder", "rater", "annotator"],
     "concept": ["concept", "dimension"],
     "label": ["label", "value", "rating", "answer"],
-    "start": ["start", "begin", "begin time", "from", "start ms"],
-    "end": ["end", "end time", "to", "end ms"],
+    "start": ["start", "start time", "begin", "begin time", "from", "start s", "start ms"],
+    "end": ["end", "end time", "to", "end s", "end ms"],
 }
-_VALUES = dict.fromkeys("yes y 1 1.0 true positive useful ja wahr".split(), True)
-_VALUES |= dict.fromkeys("no n 0 0.0 -1 false negative notuseful nein falsch".split(), False)
+# As spreadsheets in several languages write a truth value, too.
+_YES = "yes y 1 1.0 1,0 true positive useful ja wahr waar oui vrai sí si verdadero vero"
+_NO = "no n 0 0.0 0,0 -1 false negative notuseful nein falsch nee onwaar non faux falso"
+_VALUES = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+#: Clips that the analysis did not cut are grouped into shots whenever the folder is opened.
+MOST_ADDED, LONGEST_ADDED = 100_000, 7200
 _UNLABELLED: list[Any] = [(None, None, None)]
 _CLIPS_TIER, _LESSON = "clips", "salfast lesson"
 _SAME_CLIP = 500  # milliseconds by which a spreadsheet may have rounded a clip's bounds
@@ -80,18 +86,10 @@ def export_labels(folder: AnyPath, out: AnyPath, *, format: str | None = None) -
             for lesson in [lessons.get(span.lesson)]
             for cells in [(x.coder, x.concept, _word(x)) for x in labels[span]] or _UNLABELLED
         ]
-        schema = {
-            "recording": str,
-            "lesson": str,
-            "start": float,
-            "end": float,
-            "coder": str,
-            "concept": str,
-            "label": str,
-        }
-        table = pl.DataFrame(rows, schema, orient="row").sort(
-            "recording", "start", maintain_order=True
-        )
+        schema = {"recording": str, "lesson": str, "start": float, "end": float}
+        schema |= dict.fromkeys(["coder", "concept", "label"], str)
+        table = pl.DataFrame(rows, schema, orient="row")
+        table = table.sort("recording", "start", maintain_order=True)
         with replacing(_new(Path(out))) as draft, open(draft, "wb") as file:
             write_table(table.lazy(), file, "csv")
         return [Path(out)]
@@ -130,53 +128,57 @@ def import_labels(
     A label may contradict a stored one only with `replace`, and with `by_name` a recording's
     folder need not agree with the lesson's.
     """
-    named = [Path(sources)] if isinstance(sources, str | Path) else map(Path, sources)  # type: ignore[arg-type]
-    files = [
-        file
-        for path in named
-        for file in (sorted(path.rglob("*.[eE][aA][fF]")) or [path] if path.is_dir() else [path])
-    ]
     other_tiers: set[str] = set()
     with Coding(folder) as coding:
         finder = _Finder(coding, by_name)
         before = {label[:3]: label.value for label in coding.store.current()}
-        spans, labels = list[Span](), dict[tuple[str, str, Span], bool]()
-        for file in files:
-            is_elan = file.suffix.lower() == ".eaf"
-            for row in (
-                _elan_rows(file, concept, other_tiers)
-                if is_elan
-                else _table_rows(file, concept, encoding)
-            ):
+        clips, labels = set[Span](), dict[tuple[str, str, Span], bool]()
+        room = MOST_ADDED - coding.collection.added
+
+        def take(row: _Row, file: Path) -> None:
+            span = finder.span(row, str(file))
+            if span not in coding.collection.numbers:
+                clips.add(span)
+                if len(clips) > room:
+                    raise OptionError(f"more than the limit of {MOST_ADDED:,} added clips")
+            if not row.label:
+                return
+            if not (who := row.coder or coder):
+                raise OptionError("it names no coder: add a column, or --coder")
+            key = name_of("coder", who), name_of("concept", row.concept or concept), span
+            if (value := _value(row.label)) is None:
+                raise OptionError(f"expected yes or no, got {row.label!r:.60}")
+            if before.get(key, value) != value and not replace:
+                raise OptionError(
+                    "the opposite label is stored, perhaps a newer one: --replace overrides it"
+                )
+            if labels.setdefault(key, value) != value:
+                raise OptionError("this coder has the opposite label for this clip above")
+
+        for file in _files(sources):
+            if file.suffix.lower() == ".eaf":
+                rows = _elan_rows(file, concept, other_tiers)
+            else:
+                rows = _table_rows(file, coder, concept, encoding)
+            for row in rows:
                 try:
-                    spans.append(span := finder.span(row, str(file)))
-                    if row.label:
-                        who = row.coder or coder
-                        if not who:
-                            raise OptionError("it names no coder: add a column, or --coder")
-                        key = (
-                            name_of("coder", who),
-                            name_of("concept", row.concept or concept),
-                            span,
-                        )
-                        value = _VALUES.get(row.label.lower().replace(" ", ""))
-                        if value is None:
-                            raise OptionError(f"expected yes or no, got {row.label!r:.60}")
-                        if before.get(key, value) != value and not replace:
-                            raise OptionError(
-                                "the opposite label is stored, perhaps a newer one: --replace "
-                                "overrides it"
-                            )
-                        if labels.setdefault(key, value) != value:
-                            raise OptionError(
-                                "this coder has the opposite label for this clip above"
-                            )
+                    take(row, file)
                 except OptionError as error:
                     raise InputError(file, f"{row.place}: {error}") from None
         new = {key: value for key, value in labels.items() if before.get(key) != value}
-        clips = set(spans).difference(coding.collection.spans)
         coding.store.add((Label(*key, value, "import") for key, value in new.items()), clips)
     return Imported(len(new), sum(key in before for key in new), len(clips), sorted(other_tiers))
+
+
+def _files(sources: AnyPath | Iterable[AnyPath]) -> Iterator[Path]:
+    for path in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
+        if not path.is_dir():
+            yield path
+        # macOS leaves a "._" companion beside each file on a foreign disk.
+        elif files := [f for f in path.rglob("*.[eE][aA][fF]") if not f.name.startswith("._")]:
+            yield from sorted(files)
+        else:
+            raise InputError(path, "the folder holds no ELAN file")
 
 
 class _Finder:
@@ -184,7 +186,7 @@ class _Finder:
         self._lessons, self._by_name = coding.collection.lessons, by_name
         self._ids = {lesson.path: id for id, lesson in self._lessons.items()}
         self._endings, self._spans = Endings(self._ids), defaultdict(list)
-        for span in coding.collection.spans:
+        for span in sorted(coding.collection.spans):
             self._spans[span.lesson].append(span)
 
     def span(self, row: _Row, file: str) -> Span:
@@ -196,36 +198,36 @@ class _Finder:
             raise OptionError(
                 f"{name!r} is not among the lessons{'; --by-name ignores its folder' * bool(moved)}"
             )
-        length = self._lessons[id].duration
-        if (
-            row.start is None
-            or row.end is None
-            or not 0 <= row.start < min(row.end, length)
-            or row.end > length + 60
-        ):
-            raise OptionError(
-                f"from {row.start} to {row.end} s is no stretch of a lesson of {length:.0f} s"
-            )
+        if row.start is None or row.end is None:
+            raise OptionError("its start or its end is empty")
+        length, stretch = self._lessons[id].duration, f"from {row.start:g} to {row.end:g} s"
         span = Span(id, round(row.start * 1000), round(min(row.end, length) * 1000))
-        near = min(
-            self._spans[id],
+        if not 0 <= span.start < span.end or row.end > length + 60:
+            raise OptionError(f"{stretch} is no stretch of a lesson of {length:.0f} s")
+        if span.end - span.start > 1000 * LONGEST_ADDED:
+            raise OptionError(f"{stretch} is over the limit of {LONGEST_ADDED:,} s for a clip")
+        known = self._spans[id]
+        first, last = (
+            bisect.bisect_left(known, (id, span.start + step))
+            for step in (-_SAME_CLIP, _SAME_CLIP + 1)
+        )
+        return min(
+            (other for other in known[first:last] if abs(other.end - span.end) <= _SAME_CLIP),
             key=lambda other: abs(other.start - span.start) + abs(other.end - span.end),
-        )
-        return (
-            near
-            if max(abs(near.start - span.start), abs(near.end - span.end)) <= _SAME_CLIP
-            else span
+            default=span,
         )
 
 
-def _table_rows(path: Path, concept: str, encoding: str | None) -> Iterator[_Row]:
+def _table_rows(
+    path: Path, coder: str | None, concept: str, encoding: str | None
+) -> Iterator[_Row]:
     table = tables.read_table(
         path, [name for usual in _COLUMNS.values() for name in usual], "labels", encoding
     )
     if not table.find("lesson", _COLUMNS["lesson"]):
         table.require("recording", RECORDING)
     cells, columns = [], _COLUMNS | {"label": [concept, f"is {concept}", *_COLUMNS["label"]]}
-    if table.find("coder", columns["coder"]) and not table.candidates(columns["label"]):
+    if (coder or table.find("coder", columns["coder"])) and not table.candidates(columns["label"]):
         table.require("label", _COLUMNS["label"])
     for role, usual in columns.items():
         if role in ("start", "end"):
@@ -242,7 +244,7 @@ def _elan_rows(path: Path, concept: str, other_tiers: set[str]) -> Iterator[_Row
     """The tiers "clips" and `concept`, and any "CONCEPT@CODER" that holds a yes or no."""
     document = elan.read_elan(path)
     source = document.properties.get(_LESSON), next(iter(document.media), path.stem)
-    judging = {item.tier for item in document.annotations if tables.plain(item.value) in _VALUES}
+    judging = {item.tier for item in document.annotations if _value(item.value) is not None}
     for item in document.annotations:
         tier, suffix = re.sub(r" #\d+$", "", item.tier), f"@{item.annotator}"
         named, _, who = (
@@ -256,15 +258,12 @@ def _elan_rows(path: Path, concept: str, other_tiers: set[str]) -> Iterator[_Row
             other_tiers.add(tier)
             continue
         place = f"tier {item.tier!r} at {item.start / 1000:g} s"
-        yield _Row(
-            place,
-            *source,
-            who or item.annotator,
-            named,
-            item.value,
-            item.start / 1000,
-            item.end / 1000,
-        )
+        times = item.start / 1000, item.end / 1000
+        yield _Row(place, *source, who or item.annotator, named, item.value, *times)
+
+
+def _value(text: str) -> bool | None:
+    return _VALUES.get("".join(text.lower().split()).rstrip(".!"))
 
 
 def _word(label: Label) -> str:

@@ -26,6 +26,8 @@ from salfast.io.video.stretches import Stretch
 from salfast.nets.pose import ELBOWS, HIPS, KNEES, SHOULDERS, WRISTS, PersonDetector, Pose, PoseNet
 from salfast.nets.speech import SpeakerNet
 
+#: The colour in which the teacher is drawn on a preview.
+FIGURE = 255, 176, 0
 _PREVIEW_WIDTH = 400
 _Preview = tuple[Image.Image, float, list[tuple[Track, Pose]]]
 
@@ -102,17 +104,10 @@ def finish(job: Job, seen: dict[str, Any], hints: Hints, nets: Nets, draft: Draf
             job.path, len(table), nets.speech, hints.teacher_voice, lambda: job.progress(1)
         )
     speech = {name: [row.get(name) for row in heard] for name in columns.SPEECH}
-    table = table.hstack(pl.DataFrame(speech, dict.fromkeys(speech, float), strict=False)).fill_nan(
-        None
-    )
-    table = _micro_clips(table, sights if nets.body else None, duration)
+    table = table.hstack(pl.DataFrame(speech, dict.fromkeys(speech, float), strict=False))
+    table = _micro_clips(table.fill_nan(None), sights if nets.body else None, duration)
     write_part(draft, "micro_clips", 0, table)
-    write_part(
-        draft,
-        "turns",
-        0,
-        pl.DataFrame(turns, {"start": float, "end": float, "speaker": str}, orient="row"),
-    )
+    write_part(draft, "turns", 0, pl.DataFrame(turns, _TURNS, orient="row"))
     facts = {
         "status": seen["status"],
         "note": seen["note"],
@@ -125,6 +120,7 @@ def finish(job: Job, seen: dict[str, Any], hints: Hints, nets: Nets, draft: Draf
     draft.write("record.json", json.dumps(facts).encode())
 
 
+_TURNS = {"start": float, "end": float, "speaker": str}
 _SIGHTS = dict(zip(Sight._fields, (float, float, float, str, str), strict=True))
 
 
@@ -136,11 +132,8 @@ def _tracker(path: str, hints: Hints, nets: Nets) -> Tracker | None:
         time, x, y = hints.teacher
         frame = next(frames_from(path, time))
         if frame.time < time - 5 or not tracker.enrol(frame.rgb, x, y):
-            raise InputError(
-                path,
-                f"nobody is found at {x:g}, {y:g} at {time:g} s: point at the teacher at "
-                f"another time",
-            )
+            cause = f"nobody is found at {x:g}, {y:g} at {time:g} s"
+            raise InputError(path, f"{cause}: point at the teacher at another time")
     return tracker
 
 
@@ -195,9 +188,7 @@ def _fingerprint(path: str) -> str:
         for part in range(64):
             file.seek(size * part // 64)
             digest.update(file.read(4096))
-    return (
-        f"L{digest.hexdigest()[:15]}"  # the letter keeps spreadsheets from taking it for a number
-    )
+    return f"L{digest.hexdigest()[:15]}"  # with a letter, no spreadsheet takes it for a number
 
 
 def _preview(frame: Frame, tracker: Tracker | None) -> _Preview:
@@ -213,8 +204,6 @@ def _drawn(preview: _Preview, teacher: tuple[Track, Sight] | None) -> bytes:
         if teacher and track is teacher[0]:
             limbs = np.transpose([WRISTS, ELBOWS, SHOULDERS, HIPS, KNEES]).tolist()
             for line in (*limbs, SHOULDERS, HIPS):
-                ImageDraw.Draw(image).line(
-                    (pose.points[line] * scale).ravel().tolist(), "#ffb000", 3
-                )
+                ImageDraw.Draw(image).line((pose.points[line] * scale).ravel().tolist(), FIGURE, 3)
     image.save(jpeg := io.BytesIO(), "JPEG", quality=72)
     return jpeg.getvalue()

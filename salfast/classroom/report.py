@@ -1,15 +1,20 @@
 """The report of `classroom`: each lesson's measures, and who was taken for the teacher."""
 
+import io
 import json
 from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
+from PIL import Image, ImageFilter
 
 from salfast.classroom import shots, tracks, visual
+from salfast.classroom.lesson import FIGURE
 from salfast.io.folder import ResultFolder
+from salfast.io.images import thumbnail
 from salfast.io.results import parts_of
 from salfast.report import clock, render
 from salfast.report.recordings import Item, counted, page_links, problems, write_pages
@@ -24,7 +29,7 @@ def write_report(folder: ResultFolder, names: bool) -> Path:
         page,
         "Lessons",
         partial(_overview, folder),
-        partial(_details, folder),
+        partial(_details, folder, names),
         PAGE_RECORDINGS,
         names,
     )
@@ -52,7 +57,7 @@ def _overview(folder: ResultFolder, items: list[Item], links: dict[int, str]) ->
     }
 
 
-def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
+def _details(folder: ResultFolder, names: bool, items: list[Item]) -> list[dict[str, Any]]:
     details = []
     for item in items:
         if not item.key:
@@ -65,7 +70,7 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
         previews = previews.gather_every(-(-len(previews) // 8))
         seen, voice = summary["teacher_seen"], summary["teacher_voice"]
         facts: list[Any] = [
-            f"course {summary['course']}",
+            names and f"course {summary['course']}",  # a folder may have a person's name
             clock(summary["duration"]),
             counted(summary["clips"], "clip"),
             seen is not None and f"teacher in view {seen:.0%} of the time",
@@ -81,27 +86,35 @@ def _details(folder: ResultFolder, items: list[Item]) -> list[dict[str, Any]]:
                 "plot": tracks.plot(micro_clips, previews["time"].to_list()),
                 "plot_name": item.plot_name,
                 "legends": {"Events": tracks.EVENT_COLOURS} if summary["has_sound"] else {},
-                "frames": [(time, jpeg, "") for time, jpeg in previews.rows()],
+                "frames": [
+                    (time, jpeg if names else _blurred(jpeg), "") for time, jpeg in previews.rows()
+                ],
             }
         )
     return details
 
 
+def _blurred(jpeg: bytes) -> bytes:
+    """Without faces or writing, but with the figure that was drawn on it."""
+    image = Image.open(io.BytesIO(jpeg))
+    rgb = np.array(image.filter(ImageFilter.GaussianBlur(max(image.size) / 50)))
+    rgb[np.linalg.norm(np.subtract(image, FIGURE), axis=2) < 80] = FIGURE
+    return thumbnail(rgb, max(image.size))
+
+
 def _methods(count: int, parameters: dict[str, Any], versions: dict[str, str]) -> str:
     text = [
         f"{counted(count, 'lesson')} {'was' if count == 1 else 'were'} analysed with salfast "
-        f"{versions['salfast']}"
-        f" and {versions['nets']}, in micro-clips of 10 s. Colour and texture "
-        f"were measured "
-        f"once a second, motion {visual.RATE} times a second by block matching, and salient "
-        f"regions once a micro-clip.",
-        "The teacher was found and followed once a second with MediaPipe's BlazePose nets; "
-        "orientation "
-        "and gestures come from rules on the keypoints." * ("teacher" in parameters["features"]),
-        "Speech was attributed with pyannote's segmentation 3.0 net and a sample of the "
-        "teacher's voice, and "
-        "pitch was measured by autocorrelation." * ("speech" in parameters["features"]),
+        f"{versions['salfast']} and {versions['nets']}, in micro-clips of 10 s. Colour and texture "
+        f"were measured once a second, motion {visual.RATE} times a second by block matching, and "
+        "salient regions once a micro-clip.",
+        "teacher" in parameters["features"]
+        and "The teacher was found and followed once a second with MediaPipe's BlazePose nets; "
+        "orientation and gestures come from rules on the keypoints.",
+        "speech" in parameters["features"]
+        and "Speech was attributed with pyannote's segmentation 3.0 net and a sample of the "
+        "teacher's voice, and pitch was measured by autocorrelation.",
         f"Clips last {parameters['clip_seconds']} s, and have up to {shots.MOST_SHOTS} "
-        f"principal shots.",
+        "principal shots.",
     ]
     return " ".join(filter(None, text))

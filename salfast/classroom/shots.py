@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from salfast.classroom import columns
 
+#: Raise this when shots or their vectors come out differently: old ones are then redone.
+VERSION = 1
 CLIP_SECONDS = 180
 MOST_SHOTS = 6
 #: Micro-clips of one shot lie this close to its centre, by root mean square.

@@ -8,9 +8,11 @@ from urllib.parse import unquote
 from xml.etree import ElementTree as xml
 
 from salfast.errors import InputError
-from salfast.io.files import AnyPath
-from salfast.io.tables import read_bytes
+from salfast.io.files import AnyPath, stat_input
+from salfast.io.tables import opened
 
+MAX_BYTES, MAX_TIME = 50 << 20, 10**13
+_DEEPEST_TIER = 20
 _SCHEMA = {
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
@@ -28,6 +30,7 @@ class Annotation(NamedTuple):
 
 class Document(NamedTuple):
     media: list[str]
+    """Videos first."""
     properties: dict[str, str]
     annotations: list[Annotation]
 
@@ -82,42 +85,54 @@ def to_bytes(media: Path, properties: dict[str, str], annotations: Iterable[Anno
     return bytes(xml.tostring(root, "UTF-8", xml_declaration=True))
 
 
+class _Plain(xml.TreeBuilder):
+    def doctype(self, *_: object) -> None:
+        raise ValueError("it has a document type, whose entities could fill the memory")
+
+
 def read_elan(path: AnyPath) -> Document:
     """An annotation that refers to another has that one's times."""
-    try:
-        root = xml.fromstring(read_bytes(path))
-        media = root.findall("HEADER/MEDIA_DESCRIPTOR")
-        origin = int(media[0].get("TIME_ORIGIN", 0)) if media else 0
-        slots = {
-            slot.attrib["TIME_SLOT_ID"]: slot.get("TIME_VALUE")
-            for slot in root.iterfind("TIME_ORDER/TIME_SLOT")
-        }
-        by_id = {item.attrib["ANNOTATION_ID"]: item for item in root.iterfind("TIER/ANNOTATION/*")}
-        annotations = []
-        for tier in root.iterfind("TIER"):
-            for item in tier.iterfind("ANNOTATION/*"):
-                aligned = item
-                for _ in range(20):
-                    aligned = by_id.get(aligned.get("ANNOTATION_REF", ""), aligned)
-                start, end = (slots[aligned.attrib[f"TIME_SLOT_REF{n}"]] for n in (1, 2))
-                if start and end:  # subdivisions, such as words, need not be aligned
-                    who, value = tier.get("ANNOTATOR", ""), item.findtext("ANNOTATION_VALUE") or ""
-                    annotations.append(
-                        Annotation(
-                            tier.attrib["TIER_ID"],
-                            who,
-                            int(start) + origin,
-                            int(end) + origin,
-                            value.strip(),
-                        )
-                    )
-    except InputError:
-        raise
-    except (xml.ParseError, KeyError, ValueError, LookupError) as error:
-        raise InputError(path, f"not a readable ELAN file ({error})") from None
+    if stat_input(path).st_size > MAX_BYTES:
+        raise InputError(path, f"larger than the limit of {MAX_BYTES >> 20} MB for an ELAN file")
+    with opened(path) as file:
+        try:
+            return _document(xml.parse(file, xml.XMLParser(target=_Plain())).getroot())
+        except KeyError as error:
+            raise InputError(path, f"not a readable ELAN file: it lacks {error!s:.80}") from None
+        except (xml.ParseError, ValueError, LookupError) as error:
+            raise InputError(path, f"not a readable ELAN file: {error!s:.160}") from None
+
+
+def _document(root: xml.Element) -> Document:
     if root.tag != "ANNOTATION_DOCUMENT":
-        raise InputError(path, "not an ELAN file")
+        raise ValueError(f"it holds {root.tag!r}")
+    media = root.findall("HEADER/MEDIA_DESCRIPTOR")
+    media.sort(key=lambda item: item.get("MIME_TYPE", "").startswith("audio"))
+    origin = _time(media[0].get("TIME_ORIGIN") or "0") if media else 0
+    slots = {
+        slot.attrib["TIME_SLOT_ID"]: slot.get("TIME_VALUE")
+        for slot in root.iterfind("TIME_ORDER/TIME_SLOT")
+    }
+    by_id = {item.attrib["ANNOTATION_ID"]: item for item in root.iterfind("TIER/ANNOTATION/*")}
+    annotations = []
+    for tier in root.iterfind("TIER"):
+        name, who = tier.attrib["TIER_ID"], tier.get("ANNOTATOR", "")
+        for item in tier.iterfind("ANNOTATION/*"):
+            aligned, depth = item, 0
+            while (parent := aligned.get("ANNOTATION_REF")) and depth < _DEEPEST_TIER:
+                aligned, depth = by_id[parent], depth + 1
+            start, end = (slots[aligned.attrib[f"TIME_SLOT_REF{n}"]] for n in (1, 2))
+            if start and end:  # subdivisions, such as words, need not be aligned
+                times = _time(start) + origin, _time(end) + origin
+                value = item.findtext("ANNOTATION_VALUE", "").strip()
+                annotations.append(Annotation(name, who, *times, value))
     properties = {
         item.get("NAME", ""): item.text or "" for item in root.iterfind("HEADER/PROPERTY")
     }
     return Document([unquote(item.get("MEDIA_URL", "")) for item in media], properties, annotations)
+
+
+def _time(text: str) -> int:
+    if abs(time := int(text)) > MAX_TIME:
+        raise ValueError(f"{text:.30} is no time in a recording")
+    return time

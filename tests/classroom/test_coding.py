@@ -182,6 +182,9 @@ def test_imports_that_could_go_wrong_silently(results, tmp_path):
     }.items():
         with pytest.raises(InputError, match=cause):
             imported(text, concept="positive climate")
+    (tmp_path / "b.csv").write_text("recording,start,end,mark\nlesson-1,0,180,yes")
+    with pytest.raises(InputError, match="no label column"):
+        import_labels(results, tmp_path / "b.csv", coder="a")
     text = "label\nphysics/lesson-1.mp4,0,180,a,yes"
     assert imported(text, concept="positive climate", replace=True, by_name=True).changed == 1
 
@@ -196,6 +199,7 @@ def test_imports_that_could_go_wrong_silently(results, tmp_path):
 
 def test_a_file_made_in_elan(results, tmp_path):
     document = pympi.Eaf()
+    document.add_linked_file("file:///D:/Sound/microphone.wav", mimetype="audio/x-wav")
     document.add_linked_file(
         "file:///D:/Videos/course-b/lesson%2D2.mp4", mimetype="video/mp4", time_origin=1000
     )
@@ -203,7 +207,8 @@ def test_a_file_made_in_elan(results, tmp_path):
         document.add_tier(tier, ann="Kim")
         document.add_annotation(tier, 179_100, 359_000, value)
     document.to_file(str(tmp_path / "a.EAF"))
-    assert import_labels(results, tmp_path / "a.EAF").other_tiers == ["words@Teacher"]
+    (tmp_path / "._a.EAF").write_bytes(b"\0\5\26\7")
+    assert import_labels(results, tmp_path).other_tiers == ["words@Teacher"]
     ((coder, concept, span, value),) = stored(results)
     assert (coder, concept, span[1:], value) == ("kim", "useful", (180_000, 360_000), True)
 
@@ -216,7 +221,9 @@ def test_a_file_made_in_elan(results, tmp_path):
         ("lesson-1,0,180,A,no", "row 3: this coder has the opposite label"),
         ("lesson-1,0,180,,no", "row 3: it names no coder"),
         ("lesson-1,180000,360000,a,no", "row 3: .* no stretch of a lesson"),
-        ("lesson-1,,180,a,no", "row 3: .* no stretch"),
+        ("lesson-1,,180,a,no", "row 3: its start or its end is empty"),
+        ("lesson-1,9,9.0001,a,no", "row 3: .* no stretch"),
+        ("lesson-1,0,1e18,a,no", "row 3: "),
     ],
 )
 def test_a_bad_row_imports_nothing(results, tmp_path, row, cause):
@@ -233,6 +240,10 @@ def test_stored_labels_of_every_format_open(out):
         assert coding.queue("sample")["start"].to_list() == [20.0]
     sqlite3.connect(out / "labels.sqlite").execute("PRAGMA user_version = 2").connection.close()
     with pytest.raises(InputError, match="format 2 needs a newer salfast"):
+        Coding(out)
+    record = next(out.glob("results/*/*/record.json"))
+    record.write_text(record.read_text().replace('"grouping": 1', '"grouping": 2'))
+    with pytest.raises(InputError, match="shots of format 2 need a newer salfast"):
         Coding(out)
 
 

@@ -29,16 +29,18 @@ def test_a_coders_session(results, browse):
         name = "<img src=x onerror=alert(1)>"
         page.fill("#coder", name)
         page.keyboard.press("Enter")
-        page.wait_for_function("() => video.readyState > 1 && Math.abs(now() - clip.start) < 5")
+        page.wait_for_function("() => video.played.length")
+        assert page.evaluate("video.played.start(0) - clip.start") == pytest.approx(0, abs=1)
         assert page.locator("#timeline .shot").count() == 18
         first = page.inner_text("#title")
         for key in "ynn":
             page.keyboard.press(key)
         expect(page.locator("#counts")).to_have_text("3 of 50 clips labelled, 1 yes")
+        page.evaluate("lastAction")  # the next clip opens after the count has changed
         expect(page.locator("#timeline .relied").first).to_be_visible()
         page.wait_for_function("() => source && video.readyState > 1")
         page.keyboard.press("ArrowRight")
-        page.wait_for_function("() => now() >= clip.start + 10")
+        assert page.evaluate("now() - clip.start") >= 9.9
         page.keyboard.press("m")
         expect(page.locator("#heading")).to_have_text("Similar clips")
         for key in "quu":
@@ -69,9 +71,8 @@ def test_other_formats_are_converted(tmp_path, out, browse):
     classroom(tmp_path / "a.avi", out, features="visual", clip_seconds=10)
     with visiting(browse, "classroom", out, fragment="#coder=a") as page:
         page.click("#list button:has-text('0:10')")
-        page.wait_for_function(
-            "() => clip.start == 10 && video.src.includes(clip.clip) && video.readyState > 1"
-        )
+        page.evaluate("lastAction")
+        page.wait_for_function("() => clip.start == 10 && source && video.readyState > 1")
         page.evaluate("() => { video.muted = true; video.play(); }")
         page.wait_for_function("() => video.currentTime > 0.2 && video.webkitAudioDecodedByteCount")
         assert page.evaluate("video.duration") == pytest.approx(10, abs=0.2)

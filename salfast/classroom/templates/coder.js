@@ -154,3 +154,4 @@ const kept = new URLSearchParams(location.hash.slice(1));
 $("coder").value = kept.get("coder") ?? "";
 $("concept").value = kept.get("concept") ?? "useful";
 if (kept.get("coder")) start();
+else $("coder").focus();
