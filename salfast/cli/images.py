@@ -34,6 +34,7 @@ def index(
     device: batching.Device = "cpu",
     workers: batching.Workers = None,
     shard: batching.Shard = None,
+    encoding: batching.Encoding = None,
     as_json: batching.Json = False,
 ) -> None:
     """Describe each image. A rerun reads only what is new or has changed."""
@@ -86,15 +87,8 @@ def compare(
 
     found = compare_systems(**batching.given(context))
     if as_json:
-        print(
-            json.dumps(
-                {
-                    "table": found.table.to_dicts(),
-                    "chance": found.chance,
-                    "report": str(found.report),
-                }
-            )
-        )
+        table, report = found.table.to_dicts(), str(found.report)
+        print(json.dumps({"table": table, "chance": found.chance, "report": report}))
         return
     for system, method, labels, precision, *_ in found.table.rows():
         print(f"{system:<12}{method:<13}{labels:>3} judged  precision at 20: {precision:.1%}")

@@ -1,6 +1,5 @@
 """An index on disk, opened for searching."""
 
-import io
 import os
 import threading
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from salfast.errors import InputError, OptionError, cause_of
+from salfast.errors import InputError, OptionError, cause_of, printable
 from salfast.imagesearch import descriptors
 from salfast.imagesearch.engine import Index
 from salfast.io import images, results
@@ -36,12 +35,16 @@ class Collection:
         self.record, result = folder.record(entry.key), folder.result(entry.key)
         self.version = entry.key
         """Changes whenever an image does."""
-        self._table = pl.read_parquet(results.parts_of(result, "images"), glob=False)
+        try:
+            self._table = pl.read_parquet(results.parts_of(result, "images"), glob=False)
+            vectors, codes, scales, squares, centre = (
+                np.asarray(np.load(result / f"{name}.npy", "r"))
+                for name in ("vectors", "codes", "scales", "squares", "centre")
+            )
+        except (OSError, EOFError, ValueError, pl.exceptions.PolarsError):
+            cause = "is damaged: delete it, and run `salfast images index` again"
+            raise InputError(result, cause) from None
         self.names = self._table["name"]
-        vectors, codes, scales, squares, centre = (
-            np.asarray(np.load(result / f"{name}.npy", "r"))
-            for name in ("vectors", "codes", "scales", "squares", "centre")
-        )
         self.index = Index(vectors, Codes(codes, scales, squares, centre, len(vectors)).on(device))
         self._lock = threading.Lock()
 
@@ -70,14 +73,24 @@ class Collection:
 
     def file(self, name: str) -> Path | None:
         """None for a picture from a recording, which is its thumbnail."""
-        return Path(self.record["root"], name) if self._table["is_file"][self.row(name)] else None
+        if not self._table["is_file"][self.row(name)]:
+            return None
+        path = Path(self.record["root"])
+        for part in name.split("/"):
+            # A backslash may be the escape of a byte that is no UTF-8.
+            beside = os.listdir(path) if "\\" in part and path.is_dir() else ()
+            path /= next((real for real in beside if printable(real) == part), part)
+        return path
 
     def describe(self, source: AnyPath | IO[bytes]) -> tuple[descriptors.Vectors, bytes]:
         """The vector and thumbnail of an image from elsewhere."""
-        name = "the upload" if isinstance(source, io.IOBase) else os.fspath(source)  # type: ignore[arg-type]
         with self._lock:
             net = self._net
-        rgb = images.decode_image(source, name, max(descriptors.SIDE, *net.size))
+        side = max(descriptors.SIDE, *net.size)
+        if isinstance(source, str | os.PathLike):
+            rgb = images.read_image(source, side)
+        else:
+            rgb = images.decode_image(source, "the upload", side)
         return descriptors.vectors_of([rgb], net)[0], images.thumbnail(rgb, descriptors.SIDE)
 
     @cached_property

@@ -9,8 +9,9 @@ from salfast.errors import OptionError
 from salfast.io.tables import plain as plain_name
 from salfast.kernels.vectors import Codes, Floats
 
-QUADRATIC = "euclidean", "seuclidean", "mahalanobis", "cosine", "correlation"
-METRICS = (*QUADRATIC, "cityblock", "minkowski", "chebyshev", "spearman")
+QUADRATIC = "euclidean", "seuclidean", "mahalanobis", "cosine", "correlation", "spearman"
+METRICS = (*QUADRATIC, "cityblock", "minkowski", "chebyshev")
+MOST_WHITENED = 8192
 _OTHER_NAMES = {"manhattan": "cityblock", "chebychev": "chebyshev"}
 _OTHER_NAMES |= dict.fromkeys(["standardisedeuclidean", "standardizedeuclidean"], "seuclidean")
 _SAMPLE, _AT_ONCE = 20_000, 1024
@@ -27,15 +28,9 @@ def named(metric: str) -> str:
 def plain(vectors: Floats, point: Floats, metric: str, p: float) -> Floats:
     """Every row's distance, for the metrics that no dot product gives."""
     from scipy.spatial.distance import cdist
-    from scipy.stats import rankdata
 
     if not 1 <= p <= 50:
         raise OptionError(f"p: expected a number from 1 to 50, got {p}")
-    if metric == "spearman":
-        ranks = _unit(rankdata(point) - (len(point) + 1) / 2)
-        return _each(
-            vectors, lambda rows: 1 - _unit(rankdata(rows, axis=1) - (len(point) + 1) / 2) @ ranks
-        )
     options = {"p": p} if metric == "minkowski" else {}
     return _each(vectors, lambda rows: cdist(point[None], rows, metric, **options)[0])
 
@@ -44,13 +39,12 @@ class Quadratic:
     """A metric that takes one dot product for each row, once each row's own length is known."""
 
     def __init__(self, metric: str, vectors: Floats, codes: Codes) -> None:
-        self._vectors, self._codes, self._angular = (
-            vectors,
-            codes,
-            metric in ("cosine", "correlation"),
-        )
+        self._vectors, self._codes = vectors, codes
+        self._angular = metric in ("cosine", "correlation", "spearman")
         self._map: Function = lambda x: x
-        """A symmetric linear map, after which the metric is Euclidean or the cosine."""
+        """After it the metric is the cosine; or Euclidean, and then it is linear and symmetric."""
+        if metric == "mahalanobis" and vectors.shape[1] > MOST_WHITENED:
+            raise OptionError(f"mahalanobis: it takes up to {MOST_WHITENED:,} dimensions")
         if metric in ("seuclidean", "mahalanobis"):
             sample = np.asarray(vectors[:: 1 + len(vectors) // _SAMPLE], float)
             spread = sample.std(axis=0, ddof=len(sample) > 1)
@@ -64,6 +58,9 @@ class Quadratic:
         origin = 0 if self._angular else codes.centre
         if metric == "euclidean":
             self._squares = codes.squares[: codes.count]
+        elif metric == "spearman":  # the ranks get codes of their own
+            self._map, self._squares = _ranks, np.ones(1, np.float32)
+            self._codes = Codes.of(_each(vectors, lambda rows: _ranks(rows).astype(np.float16)))
         else:
             self._squares = _each(
                 vectors, lambda rows: (self._map(rows - origin) ** 2).sum(axis=1)
@@ -74,11 +71,9 @@ class Quadratic:
         codes, mapped = self._codes, self._map
         if self._angular:
             way = _unit(mapped(point))
-            rough = (codes.dot(way, threads=threads) + np.float32(codes.centre @ way)) / np.sqrt(
-                self._squares
-            ).clip(1e-30)
+            dots = codes.dot(way, threads=threads) + np.float32(codes.centre @ way)
             return (
-                rough,
+                dots / np.sqrt(self._squares).clip(1e-30),
                 lambda rows: _unit(mapped(np.asarray(self._vectors[rows], float))) @ way,
                 lambda s: 1 - s,
             )
@@ -99,6 +94,12 @@ def _whitening(sample: Floats) -> Floats:
         ledoit_wolf(sample)[0] if len(sample) > 2 else np.eye(sample.shape[1])
     )
     return np.asarray(axes / np.sqrt(values.clip(1e-9 * values.max() or 1)) @ axes.T)
+
+
+def _ranks(x: Floats) -> Floats:
+    from scipy.stats import rankdata
+
+    return _unit(rankdata(x, axis=-1) - (x.shape[-1] + 1) / 2)
 
 
 def _unit(x: Floats) -> Floats:

@@ -18,12 +18,12 @@ from salfast import batch
 from salfast.batch import cluster, planning
 from salfast.batch.inputs import parse_shard
 from salfast.batch.journal import Journal
-from salfast.batch.manifest import RECORDING, Endings
 from salfast.batch.processing import Reporter, cores_for, process
-from salfast.errors import InputError, OptionError, cause_of
+from salfast.errors import InputError, OptionError
 from salfast.imagesearch import descriptors, parts
+from salfast.imagesearch.own_vectors import OwnVectors, read_vectors
 from salfast.imagesearch.sources import Item, list_images
-from salfast.io import results, tables
+from salfast.io import results
 from salfast.io.files import AnyPath
 from salfast.io.folder import Draft, Entry, ResultFolder
 from salfast.kernels.outputs import mapped_file
@@ -32,7 +32,6 @@ from salfast.nets.net import back_end
 
 _CHUNK, _CHUNK_BYTES = 500, 200 << 20
 _WANTED = "parts/wanted.parquet"
-_NAME_COLUMNS = ["image", "name", *RECORDING]
 
 
 def index(
@@ -48,6 +47,7 @@ def index(
     shard: batch.Shard = None,
     executor: batch.Executor | batch.Slurm | None = None,
     dry_run: bool = False,
+    encoding: str | None = None,
     progress: Callable[[batch.Progress], None] | None = None,
 ) -> batch.Outcome:
     """Index the images under `folder`, or those in a result folder of `scan` or `screen`.
@@ -57,11 +57,12 @@ def index(
         model, description: An ONNX net in place of the shipped one, as for `nets.EmbeddingNet`.
         vectors, rows: Your own vectors: a table with a column of file names; or a .npy file,
             and a text file with the name of each row.
+        encoding: Of that table or text file, if it is not UTF-8.
 
     The others are as in `salfast.scan.scan`. The outcome names images by their paths under
     `folder`, and `failed` has those that could not be read.
     """
-    if (vectors and model) or (rows and not vectors):
+    if (vectors and (model or description)) or (rows and not vectors):
         raise OptionError("give either a model, or vectors and perhaps their rows")
     files = (None if path is None else os.path.abspath(path) for path in (model, description))
     embedder = parts.Embedder(next(files), next(files), device, vectors is not None)
@@ -75,7 +76,7 @@ def index(
     outcome = batch.Outcome(Path(os.path.abspath(out)), other_files=listing.other_files)
     if not listing.items:
         raise InputError(folder, "it holds no readable image")
-    own = None if vectors is None else _own_vectors(vectors, rows, listing.items)
+    own = None if vectors is None else read_vectors(vectors, rows, listing.items, encoding)
     store = ResultFolder.existing(out) if dry_run else ResultFolder.create(out, "images")
 
     # Files that failed are tried again, since a permission or a mount may have been the cause.
@@ -89,22 +90,15 @@ def index(
         outcome.estimate = _estimate(embedder, pending)
         return outcome
 
-    record: dict[str, Any] = {
-        "analysis": "images",
-        "parameters": parameters,
-        "root": os.path.abspath(folder),
-    }
+    record: dict[str, Any] = {"analysis": "images", "parameters": parameters}
+    record |= {"root": os.path.abspath(folder)}
     record |= {"model": embedder.model, "description": embedder.description}
     table = _table(listing.items)
-    if pending or not (store.path / _WANTED).exists():
-        with store.replacing(_WANTED) as draft, open(draft, "wb") as file:
-            results.write_table(
-                table.lazy().select("name", "key", settings=pl.lit(settings)), file, "parquet"
-            )
-    work, chunks = (
-        partial(_process, store, embedder, settings),
-        _chunks(sorted(pending, key=lambda item: (item.path, item.region))),
-    )
+    with store.replacing(_WANTED) as draft, open(draft, "wb") as file:
+        wanted = table.lazy().select("name", "key", settings=pl.lit(settings))
+        results.write_table(wanted, file, "parquet")
+    work = partial(_process, store, embedder, settings)
+    chunks = _chunks(sorted(pending, key=lambda item: (item.path, item.region)))
     last_step = partial(_finish, store, settings, table, listing.errors, own, record)
     if executor and chunks:
         shares = planning.balanced(chunks, cluster.tasks_for(executor))
@@ -177,37 +171,29 @@ def _process(
     progress: Reporter = None,
 ) -> None:
     """If a decoder takes its worker down, that chunk's images are tried one by one."""
-    work, each = (
-        partial(parts.make_part, store, embedder, settings),
-        sum(len(c.items) for c in chunks) / len(chunks),
-    )
+    work = partial(parts.make_part, store, embedder, settings)
     if os.environ.get("SLURM_RESTART_COUNT"):
         known = set(parts.read_parts(store, settings)["key"])
-        chunks = [
-            chunk for chunk in chunks if not known.issuperset(item.key for item in chunk.items)
-        ]
-    with Journal(
-        store, each=each, settings=settings, versions=back_end(embedder.device)
-    ) as journal:
+        chunks = [c for c in chunks if not known.issuperset(item.key for item in c.items)]
+    count, cores = sum(len(chunk.items) for chunk in chunks), cores_for(workers)
+
+    def in_images(now: batch.Progress) -> None:
+        if progress:
+            progress(replace(now, finished=int(now.share * count), total=count))
+
+    def name(chunk: parts.Chunk) -> str:
+        return chunk.items[0].name
+
+    each, versions = count / max(len(chunks), 1), back_end(embedder.device)
+    with Journal(store, each=each, settings=settings, versions=versions) as journal:
         while chunks:
-            endings = process(
-                work,
-                chunks,
-                lambda c: c.items[0].name,
-                cores_for(workers),
-                journal,
-                progress,
-                shielded=shielded,
-            )
+            endings = process(work, chunks, name, cores, journal, in_images, shielded=shielded)
             lost = [(chunk.items, ending.error) for chunk, ending in endings if ending.error]
             if rows := [(items[0].key, 0, 0, error) for items, error in lost if len(items) == 1]:
-                parts.write_part(
-                    store, settings, pl.DataFrame(rows, parts.SCHEMA, orient="row"), b""
-                )
-            chunks, shielded = (
-                _chunks([item for items, _ in lost if len(items) > 1 for item in items], 1),
-                True,
-            )
+                failed = pl.DataFrame(rows, parts.SCHEMA, orient="row")
+                parts.write_part(store, settings, failed, b"")
+            chunks = _chunks([item for items, _ in lost if len(items) > 1 for item in items], 1)
+            shielded = True
 
 
 def _finish(
@@ -215,30 +201,24 @@ def _finish(
     settings: str,
     table: pl.DataFrame,
     unlisted: dict[str, str],
-    own: tuple[Floats, dict[str, int]] | None,
+    own: OwnVectors | None,
     record: dict[str, Any],
 ) -> tuple[Path | None, dict[str, str], set[str]]:
     """The index if it is whole, the cause of each failure, and the keys that are yet to be read."""
     table = table.join(parts.read_parts(store, settings), "key", "left", maintain_order="left")
     if own:
-        table = table.with_columns(own=pl.col("name").replace_strict(own[1], default=None))
+        table = table.with_columns(own=pl.col("name").replace_strict(own.rows, default=None))
         lacking = pl.when(pl.col("own").is_null(), pl.col("part").is_not_null())
         table = table.with_columns(
             pl.col("error").fill_null(lacking.then(pl.lit("it has no vector")))
         )
     errors = unlisted | dict(table.drop_nulls("error").select("name", "error").rows())
-    good, unread = (
-        table.filter(pl.col("error").is_null()),
-        set(table.filter(pl.col("part").is_null())["key"]),
-    )
-    whole = len(good) and not unread
-    if whole:
-        parts.scrub(store, table)
-    return (
-        _merge(store, good, errors, own[0] if own else None, record) if whole else None,
-        errors,
-        unread,
-    )
+    good = table.filter(pl.col("error").is_null())
+    unread = set(table.filter(pl.col("part").is_null())["key"])
+    if unread or good.is_empty():
+        return None, errors, unread
+    parts.scrub(store, table)
+    return _merge(store, good, errors, own.vectors if own else None, record), errors, unread
 
 
 def _merge(
@@ -257,18 +237,12 @@ def _merge(
     if not store.result(key).is_dir():
         with store.drafting(key) as draft:
             _write_arrays(store, draft, table, own)
-            results.write_part(
-                draft, "images", 0, table.select("name", "is_file", "part", "offset", "length")
-            )
-            results.write_part(
-                draft,
-                "unreadable",
-                0,
-                pl.DataFrame(list(errors.items()), {"name": str, "cause": str}, orient="row"),
-            )
-            draft.write(
-                "record.json", json.dumps(record | {"summary": {"images": len(table)}}).encode()
-            )
+            images = table.select("name", "is_file", "part", "offset", "length")
+            bad = pl.DataFrame(list(errors.items()), {"name": str, "cause": str}, orient="row")
+            results.write_part(draft, "images", 0, images)
+            results.write_part(draft, "unreadable", 0, bad)
+            summary = {"summary": {"images": len(table)}}
+            draft.write("record.json", json.dumps(record | summary).encode())
     if store.catalogue().get(results.STUDY, Entry("")).key != key:
         store.log(record, [Entry(results.STUDY, key)])
     for old in store.committed() - {key}:  # all of it can be made again from the parts
@@ -305,54 +279,6 @@ def _write_arrays(
         values = getattr(codes, name)
         with mapped_file(draft.path / f"{name}.npy", values.shape, values.dtype) as target:
             target[:] = values
-
-
-def _own_vectors(
-    path: AnyPath, names: AnyPath | None, items: list[Item]
-) -> tuple[Floats, dict[str, int]]:
-    """The vectors, and each image's row among them."""
-    if os.fspath(path).lower().endswith(".npy"):
-        if names is None:
-            raise OptionError("rows: a .npy file needs a text file with the image of each row")
-        try:
-            vectors = np.load(path, "r", allow_pickle=False)
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(path, f"not a readable .npy file ({cause_of(error)})") from None
-        lines = tables.decode(os.fspath(names), tables.read_bytes(names), None).splitlines()
-        listed = [line.strip() for line in lines if line.strip()]
-    else:
-        table = tables.read_table(path, _NAME_COLUMNS, "vectors")
-        unnamed = table.find("image", [*_NAME_COLUMNS, "(column 1)"])  # as pandas writes its index
-        column = unnamed or table.require("image", _NAME_COLUMNS)
-        listed, rest = table.filled(column).to_list(), table.value_columns([column])
-        if len(rest) == 1 and table.rows[rest[0]].dtype.is_nested():
-            vectors = np.array(table.rows[rest[0]].to_list(), float)
-        else:
-            vectors = np.transpose([table.floats(name) for name in rest])
-    if vectors.ndim != 2 or len(vectors) != len(listed) or vectors.dtype.kind not in "iuf":
-        raise InputError(
-            path,
-            f"expected a row of numbers for each of {len(listed):,} names, got {vectors.shape}",
-        )
-    for start in range(0, len(vectors), 4096):
-        if not (finite := np.isfinite(vectors[start : start + 4096]).all(axis=1)).all():
-            raise InputError(
-                path,
-                f"the vector of {listed[start + finite.argmin()]!r} has a cell that is no number",
-            )
-    exact, endings, rows = {item.name: item for item in items}, None, dict[str, int]()
-    by_path = {item.path: item.name for item in items}
-    for row, name in enumerate(listed):
-        if name not in exact:
-            endings = endings or Endings(by_path)
-            name = by_path.get(endings.find_moved(name, os.fspath(names or path)) or "", "")
-        if name and rows.setdefault(name, row) != row:
-            raise InputError(names or path, f"{name!r} is listed twice")
-    if not rows:
-        raise InputError(
-            names or path, f"none of its names, such as {listed[0]!r}, is an image in the folder"
-        )
-    return vectors, rows
 
 
 def _digest(value: object) -> str:

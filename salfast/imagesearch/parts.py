@@ -88,15 +88,9 @@ def make_part(
         progress(len(rows) / len(items))
     found = pl.DataFrame(rows, SCHEMA, orient="row")
     if vectors:
-        found = (
-            found.filter(pl.col("error").is_null())
-            .with_columns(vector=np.concatenate(vectors))
-            .pipe(
-                lambda good: pl.concat(
-                    [good, found.filter(pl.col("error").is_not_null())], how="diagonal"
-                )
-            )
-        )
+        read = pl.col("error").is_null()
+        good = found.filter(read).with_columns(vector=np.concatenate(vectors))
+        found = pl.concat([good, found.filter(~read)], how="diagonal")
     write_part(folder, settings, found, thumbnails.getvalue())
     return Ending()
 
@@ -124,18 +118,12 @@ def scrub(folder: ResultFolder, wanted: pl.DataFrame) -> None:
             path.unlink(missing_ok=True)
             path.with_suffix(".jpegs").unlink(missing_ok=True)
         elif stale:
-            rows, jpegs = (
-                pl.read_parquet(path, glob=False),
-                bytearray(path.with_suffix(".jpegs").read_bytes()),
-            )
+            rows = pl.read_parquet(path, glob=False)
+            jpegs = bytearray(path.with_suffix(".jpegs").read_bytes())
             for offset, length in rows.filter(~live).select("offset", "length").rows():
                 jpegs[offset : offset + length] = bytes(length)
-            _write(
-                folder,
-                path.stem,
-                rows.select(pl.when(live).then(pl.all()).name.keep()),
-                bytes(jpegs),
-            )
+            blanked = rows.select(pl.when(live).then(pl.all()).name.keep())
+            _write(folder, path.stem, blanked, bytes(jpegs))
 
 
 def write_part(folder: ResultFolder, settings: str, rows: pl.DataFrame, thumbnails: bytes) -> None:

@@ -8,7 +8,7 @@ import sqlite3
 import time
 import zipfile
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,10 @@ from salfast.kernels.outputs import replacing
 from salfast.kernels.vectors import Floats
 
 FORMAT = 1
+ActionName = Literal[
+    "browse", "pick", "configure", "start", "mark", "submit", "refine", "save", "view", "restart",
+    "undo",
+]  # fmt: skip
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS events (
     search TEXT, number INTEGER, time REAL NOT NULL, stage TEXT NOT NULL, action TEXT NOT NULL,
@@ -62,25 +66,18 @@ class Search:
         self.collection = (
             collection if isinstance(collection, Collection) else Collection(collection)
         )
-        self._database, self.id = (
-            database or database_of(self.collection),
-            id or secrets.token_hex(8),
-        )
+        self._database = database or database_of(self.collection)
+        self.id = secrets.token_hex(8) if id is None else id
         if id is None:
             if system not in SYSTEMS:
-                raise OptionError(
-                    f"system: expected one of {', '.join(SYSTEMS)}, got {system!r:.40}"
-                )
-            state = State(system, seed=secrets.randbits(40) if seed is None else seed << 20)
+                names = ", ".join(SYSTEMS)
+                raise OptionError(f"system: expected one of {names}, got {system!r:.40}")
+            if seed is not None and seed < 0:
+                raise OptionError(f"seed: expected a whole number from 0, got {seed}")
+            state = State(system, seed=secrets.randbits(40) if seed is None else int(seed) << 20)
+            state = self._steps(state).after("browse", {})
             with self._database.changing() as connection:
-                self._append(
-                    connection,
-                    state.stage,
-                    "open",
-                    {},
-                    self._steps(state).after("browse", {}),
-                    None,
-                )
+                self._append(connection, state.stage, "open", {}, state, None)
 
     @property
     def state(self) -> State:
@@ -92,23 +89,18 @@ class Search:
 
     def act(self, action: str, **arguments: Any) -> Self:
         """Any of the methods below, by its name."""
+        if action not in get_args(ActionName):
+            raise OptionError(f"there is no action {action!r:.40}")
         with self._database.changing() as connection:
             number, state, before = self._event()
-            if action == "view":
-                self._append(connection, state.stage, action, arguments, state, before)
-            elif action != "undo":
-                self._append(
-                    connection,
-                    state.stage,
-                    action,
-                    arguments,
-                    self._steps(state).after(action, arguments),
-                    number,
-                )
-            elif before is None:
-                raise OptionError("there is nothing to undo")
-            else:
-                self._append(connection, state.stage, action, {}, *self._event(before)[1:])
+            stage = state.stage
+            if action == "undo":
+                if before is None:
+                    raise OptionError("there is nothing to undo")
+                _, state, before = self._event(before)
+            elif action != "view":
+                state, before = self._steps(state).after(action, arguments), number
+            self._append(connection, stage, action, arguments, state, before)
         return self
 
     def browse(self) -> Self:
@@ -168,25 +160,14 @@ class Search:
         A score is a distance if the method is one.
         """
         state = self.state
-        names = dict.fromkeys(
-            [
-                *(name for name in state.shown if name in state.scores),
-                *state.useful,
-                *state.relevant,
-            ]
-        )
+        ranked = [name for name in state.shown if name in state.scores]
+        relevant, useful = {*state.relevant, *state.useful}, set(state.useful)
         rows = [
-            (
-                name,
-                state.scores.get(name),
-                name in (*state.relevant, *state.useful),
-                name in state.useful,
-            )
-            for name in names
+            (name, state.scores.get(name), name in relevant, name in useful)
+            for name in dict.fromkeys([*ranked, *state.useful, *state.relevant])
         ]
-        return pl.DataFrame(
-            rows, {"image": str, "score": float, "relevant": bool, "useful": bool}, orient="row"
-        )
+        schema = {"image": str, "score": float, "relevant": bool, "useful": bool}
+        return pl.DataFrame(rows, schema, orient="row")
 
     def export(self, path: AnyPath) -> Path:
         """Writes a ZIP file of scores.csv and the useful images, or all if none is saved."""
@@ -199,14 +180,15 @@ class Search:
                 write_table(table.lazy(), file, "csv")  # type: ignore[arg-type]
             gone = []
             for name in (table.filter("useful") if table["useful"].any() else table)["image"]:
+                inside = name.replace("\\", "%")  # Windows would take it for a folder's end
                 if self.collection.find(name) is None:
                     gone.append(name)
                 elif (original := self.collection.file(name)) and original.is_file():
-                    archive.write(original, f"images/{name}")
+                    archive.write(original, f"images/{inside}")
                 else:
                     gone += [name] * bool(original)
                     archive.writestr(
-                        f"thumbnails/{name}.jpg" if original else f"images/{name}",
+                        f"thumbnails/{inside}.jpg" if original else f"images/{inside}",
                         self.collection.thumbnail(name),
                     )
             if gone:
@@ -251,17 +233,10 @@ class Search:
         state: State,
         before: int | None,
     ) -> None:
-        number = connection.execute(
-            "SELECT count(*) FROM events WHERE search = ?", (self.id,)
-        ).fetchone()[0]
-        row = (
-            self.id,
-            number,
-            time.time(),
-            stage,
-            action,
-            json.dumps(arguments),
-            json.dumps(vars(state)),
-            before,
+        query = "SELECT coalesce(max(number) + 1, 0) FROM events WHERE search = ?"
+        number = connection.execute(query, (self.id,)).fetchone()[0]
+        texts = json.dumps(arguments), json.dumps(vars(state))
+        connection.execute(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (self.id, number, time.time(), stage, action, *texts, before),
         )
-        connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)

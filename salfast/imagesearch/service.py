@@ -4,7 +4,7 @@ import io
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
@@ -15,7 +15,7 @@ from starlette.background import BackgroundTask
 from salfast.errors import OptionError
 from salfast.imagesearch import distances, systems
 from salfast.imagesearch.collection import Collection
-from salfast.imagesearch.search import Search, database_of
+from salfast.imagesearch.search import ActionName, Search, database_of
 from salfast.imagesearch.study import Study
 from salfast.io import images
 from salfast.report import render
@@ -27,19 +27,7 @@ _KEEP = {"Cache-Control": "private, max-age=3600"}
 
 
 class Action(BaseModel):
-    action: Literal[
-        "browse",
-        "restart",
-        "start",
-        "refine",
-        "submit",
-        "undo",
-        "pick",
-        "mark",
-        "save",
-        "view",
-        "configure",
-    ]
+    action: ActionName
     name: str = ""
     value: bool | int | float | str = True
 
@@ -66,10 +54,8 @@ def create_app(
     origins: Sequence[str] = (),
 ) -> FastAPI:
     """An ASGI app. With a `study`, it serves that study's tasks and no other searches."""
-    app, database = (
-        guarded_app(token, hosts, origins),
-        study.database if study else database_of(collection),
-    )
+    app = guarded_app(token, hosts, origins)
+    database = study.database if study else database_of(collection)
     if len(collection) > 1:  # so that the first click waits for neither imports nor the disk
         collection.index.rank([0], [1])
     page = render(

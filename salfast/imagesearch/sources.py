@@ -71,16 +71,8 @@ def _pictures(folder: ResultFolder) -> list[Item]:
             rows = rows.filter("certain", pl.col("end") - pl.col("start") > 1)
             for region in rows.select("start", "left", "top", "right", "bottom").collect().rows():
                 name = f"{recording} at {region[0]:.0f} s, {region[1]} {region[2]}.jpg"
-                items.append(
-                    Item(
-                        name,
-                        _key(name, (entry.size, region), entry.mtime_ns),
-                        entry.path,
-                        None,
-                        100_000,
-                        region,
-                    )
-                )
+                key = _key(name, (entry.size, region), entry.mtime_ns)
+                items.append(Item(name, key, entry.path, None, 100_000, region))
     return sorted({item.name: item for item in items}.values())
 
 

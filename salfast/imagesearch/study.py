@@ -4,6 +4,9 @@ import json
 import time
 from typing import Any, NamedTuple
 
+import polars as pl
+
+from salfast.batch.manifest import Endings
 from salfast.errors import InputError, OptionError
 from salfast.imagesearch.collection import Collection
 from salfast.imagesearch.search import Search, database_of
@@ -13,6 +16,7 @@ from salfast.io.database import Database, name_of
 from salfast.io.tables import Source
 
 KINDS = "lookup", "exploratory"
+MOST_TASKS = 30
 AFTER_TASK = {
     "effectiveness": "I completed the task.",
     "efficiency": "I had enough time for the task.",
@@ -46,9 +50,9 @@ def order(participant: int, tasks: list[Task]) -> list[tuple[str, Task]]:
     >>> ["".join(s[0] for s, _ in order(n, [Task("t", "lookup", "", None)])) for n in range(6)]
     ['sgc', 'gcs', 'csg', 'cgs', 'scg', 'gsc']
     """
-    systems = [list(SYSTEMS)[(participant + place) % 3] for place in range(3)][
-        :: -1 if participant // 3 % 2 else 1
-    ]
+    systems = [list(SYSTEMS)[(participant + place) % 3] for place in range(3)]
+    if participant // 3 % 2:
+        systems.reverse()
     groups = [[task for task in tasks if task.kind == kind] for kind in KINDS]
     return [
         (system, group[(participant // 3 + block + place) % len(group)])
@@ -176,27 +180,27 @@ def _read(source: Source, collection: Collection, encoding: str | None) -> list[
         source, [name for usual in _COLUMNS.values() for name in usual], "tasks", encoding
     )
     name, kind, text = (table.require(role, _COLUMNS[role]) for role in ("task", "kind", "text"))
-    names, kinds, texts = (
-        table.filled(name),
-        table.filled(kind).str.to_lowercase(),
-        table.filled(text),
-    )
+    if len(table.rows) > MOST_TASKS:
+        raise table.error(f"{len(table.rows):,} tasks are over the limit of {MOST_TASKS}")
+    names, texts = table.filled(name), table.filled(text)
+    kinds = pl.Series(map(tables.plain, table.filled(kind)))
     column = table.find("target", _COLUMNS["target"])
-    targets = (
-        table.text(column).str.replace_all("\\", "/", literal=True)
-        if column
-        else names.clear(len(names))
-    )
+    given = table.text(column) if column else names.clear(len(names))
+    targets = pl.Series([t and _target(t, collection, table.name) for t in given], dtype=pl.String)
     for wrong, where, cause in (
         (names.is_duplicated(), name, "names several tasks"),
         (~kinds.is_in(KINDS), kind, "is neither lookup nor exploratory"),
-        ((kinds == "lookup") & targets.is_null(), kind, "needs a target image"),
-        (
-            ~targets.is_in(collection.names.implode()).fill_null(True),
-            column or name,
-            "is not in the index",
-        ),
+        ((kinds == "lookup") & given.is_null(), kind, "needs a target image"),
+        (given.is_not_null() & targets.is_null(), column or name, "is not in the index"),
     ):
         if wrong.any():
             raise table.error_at(wrong, where, cause)
     return [Task(*row) for row in zip(names, kinds, texts, targets, strict=True)]
+
+
+def _target(name: str, collection: Collection, source: str) -> str | None:
+    """As the index spells it. It may have been typed in another case, or pasted as a whole path."""
+    if collection.find(name) is not None:
+        return name
+    paths = {f"{collection.record['root']}/{known}": known for known in collection.names}
+    return paths.get(Endings(paths).find_moved(name, source) or "")

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import polars as pl
@@ -56,6 +57,31 @@ def test_only_what_changed_is_read_and_bad_files_are_listed(images, out):
     assert not any(old in path.read_bytes() for path in out.glob("parts/*.jpegs"))
     assert after.file("07.jpg").is_file()
     assert "05.jpg" not in Search(after, id=search.id).start().state.shown
+
+
+def test_status_and_progress_count_the_images_that_are_there(images, out):
+    seen = []
+    index(images, out, progress=seen.append)
+    assert (seen[-1].finished, seen[-1].total) == (20, 20)
+    (images / "05.jpg").unlink()
+    index(images, out)
+    assert indexing.counts(Collection(out).folder) == (19, 19, {})
+    next(out.glob("results/*/*/codes.npy")).write_bytes(b"")
+    with pytest.raises(InputError, match="is damaged: delete it"):
+        Collection(out)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="file names must be Unicode")
+def test_latin_1_in_file_names_and_in_a_table(images, out, tmp_path):
+    (folder := images / os.fsdecode(b"\xe9t\xe9")).mkdir()
+    original = (images / "00.jpg").rename(folder / os.fsdecode(b"caf\xe9.jpg"))
+    (images / "01.jpg").rename(images / "noël.jpg")
+    index(images, out)
+    with zipfile.ZipFile(Search(out).save(r"\xe9t\xe9/caf\xe9.jpg").export(out / "a.zip")) as found:
+        assert found.read("images/%xe9t%xe9/caf%xe9.jpg") == original.read_bytes()
+    (tmp_path / "v.csv").write_text("image,a\nnoël.jpg,1", "latin-1")
+    index(images, out, vectors=tmp_path / "v.csv", encoding="latin-1")
+    assert Collection(out).names.to_list() == ["noël.jpg"]
 
 
 def test_shards_workers_and_an_interrupted_run_agree(pictures, out, monkeypatch):
@@ -118,13 +144,19 @@ def test_own_vectors(images, out, tmp_path, form):
 
 def test_bad_vectors(images, out, tmp_path):
     for text, cause in {
-        "00.jpg,1\n01.jpg,x": "'01.jpg' has a cell",
+        "00.jpg,1\n01.jpg,x": "row 3: 'x' in 'a' is not a number",
+        "00.jpg,1\n01.jpg,1e300": "'01.jpg' has a cell",
+        "00.jpg,": "no numbers",
         "a.jpg,1": "none of its names",
         "00.jpg,1\n00,2": "twice",
     }.items():
         (tmp_path / "v.csv").write_text(f"image,a\n{text}")
         with pytest.raises(InputError, match=f"v.csv: .*{cause}"):
             index(images, out, vectors=tmp_path / "v.csv")
+    for cells in ([[1.0], [1.0, 2.0]], [["a"], ["b"]], [[1.0], None], [{"a": 1}] * 2, [[], []]):
+        pl.DataFrame({"image": ["00", "01"], "v": cells}).write_parquet(tmp_path / "v.parquet")
+        with pytest.raises(InputError, match=r"v\.parquet"):
+            index(images, out, vectors=tmp_path / "v.parquet")
 
 
 def test_another_model(images, out, tmp_path):

@@ -2,6 +2,7 @@ import collections
 import io
 import itertools
 import shutil
+import sqlite3
 import urllib.error
 import urllib.request
 import zipfile
@@ -101,6 +102,23 @@ def test_a_stored_index_and_search_open(out):
     assert collection.thumbnail("1.png").startswith(b"\xff\xd8")
     search = Search(collection, id=(out / "search.txt").read_text())
     assert search.start().state.shown == ["1.png", "2.png"]
+    shutil.copy(out / "study.sqlite", out / "searches.sqlite")
+    assert Study(collection).step("p1")["trial"] == 1
+    assert analyse_study(out).trials.select("task", "found", "ease").rows() == [("find", 1, 4)]
+    sqlite3.connect(out / "searches.sqlite").execute("PRAGMA user_version = 2").connection.close()
+    with pytest.raises(InputError, match="format 2 needs a newer salfast"):
+        Search(collection)
+
+
+def test_tasks_as_people_type_them(collection):
+    targets = ["D:\\Study\\Bars\\03.JPG", "lines/01", "images/bars/04.jpg"]
+    tasks = pl.DataFrame({"task": list("abc"), "kind": "Look-up", "text": "x", "target": targets})
+    found = [task.target for task in Study(collection, tasks).tasks]
+    assert found == ["bars/03.jpg", "lines/01.jpg", "bars/04.jpg"]
+    with pytest.raises(InputError, match="add its folder"):
+        Study(collection, tasks.with_columns(target=pl.lit("03.jpg")))
+    with pytest.raises(InputError, match="33 tasks are over the limit"):
+        Study(collection, pl.concat([tasks] * 11))
 
 
 def test_the_page_by_keyboard_through_a_restart(collection, pictures, browse):
@@ -182,7 +200,8 @@ def test_orders_are_balanced():
 
 
 def test_a_simulated_study(collection, tmp_path, browse):
-    (tmp_path / "tasks.csv").write_text(TASKS)
+    name = "=<img src=x>$^$[bold]"
+    (tmp_path / "tasks.csv").write_text(TASKS.replace("variety", name))
     study, rng = Study(collection, tmp_path / "tasks.csv"), np.random.default_rng(0)
     for who in ("a", "b", "c", "=secret"):
         while (step := study.step(who))["step"] != "done" and (who in "abc" or step["trial"] < 1):
@@ -196,8 +215,8 @@ def test_a_simulated_study(collection, tmp_path, browse):
             search = Search(collection, id=step["search"]).pick("bars/00.jpg").start()
             while search.state.stage != "post-focus":
                 search.submit()
-            for name in search.state.shown[: rng.integers(1, 3) + 6 * (step["system"] == "goal")]:
-                search.save(name)
+            for image in search.state.shown[: rng.integers(1, 3) + 6 * (step["system"] == "goal")]:
+                search.save(image)
             study.finish(who, step["trial"])
             assert not study.is_open(search.id)
     found = analyse_study(collection.folder.path)
@@ -215,6 +234,7 @@ def test_a_simulated_study(collection, tmp_path, browse):
     assert (events["action"] == "save").sum() == found.trials["useful"].sum()
     text = browse(found.report).inner_text("body")
     assert "in no test: participant 4" in text and "secret" not in text
+    assert name in text and set(events["task"]) == {"find", f"'{name}"}
     (tmp_path / "tasks.csv").write_text(TASKS.replace("charts", "maps"))
     with pytest.raises(InputError, match="has begun"):
         Study(collection, tmp_path / "tasks.csv")

@@ -93,7 +93,7 @@ for (const id of ["start", "submit", "browse", "refine", "undo", "restart"]) $(i
 for (const id of ["to_label", "results", "method", "p"]) {
   $(id).onchange = () => act((value) => send("configure", id, value))(id === "method" ? $(id).value : Number($(id).value));
 }
-$("system").onchange = act(() => ($("system").blur(), begin($("system").value)));
+$("system").onchange = () => ($("system").blur(), act(begin)($("system").value));
 $("choose").onclick = () => $("upload").click();
 $("upload").onchange = () => (upload([...$("upload").files]), ($("upload").value = ""));
 $("viewer").onclick = () => $("viewer").close();
