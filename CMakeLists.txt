@@ -7,7 +7,8 @@ option(SALFAST_WERROR "Treat warnings as errors" OFF)
 set(SALFAST_CUDA AUTO CACHE STRING "The GPU kernels: AUTO (if nvcc is found), ON, OFF or HOST")
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
-  message(FATAL_ERROR "salfast's kernels use vector extensions: build with GCC 9+ or Clang")
+  message(FATAL_ERROR "salfast's kernels use vector extensions: build with GCC 9+ or Clang, "
+                      "and on Windows with MinGW-w64. See docs/install.md")
 endif()
 
 set(CMAKE_CXX_STANDARD 17)
@@ -59,6 +60,10 @@ if(SALFAST_X86)
   add_level(avx2 ${avx2_flags})
   add_level(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl
             -mprefer-vector-width=512)
+endif()
+
+if(MINGW)
+  target_link_options(_core PRIVATE -static)  # Python would not find the compiler's DLLs
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION salfast)

@@ -5,13 +5,17 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 NATIVE := $(shell find csrc -type f -not -name CMakeLists.txt)
 
-.PHONY: demo test lint sanitize check-all bench clean cuda emulated sanitize-cuda
+.PHONY: demo test test-wheel lint sanitize check-all bench clean cuda emulated sanitize-cuda
 
 demo: $(VENV)/.built
 	$(BIN)/python -m salfast.demo demo
 
 test: $(VENV)/.extra-test emulated
 	$(BIN)/pytest tests --doctest-modules salfast --ignore salfast/kernels/gpu
+
+# Runs the demo, the other commands and a downstream package from a wheel in a clean environment.
+test-wheel: $(VENV)/.extra-test $(VENV)/.extra-lint
+	$(BIN)/pytest tests/install -m slow -k wheel -p no:cacheprovider --durations=4
 
 lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
@@ -72,9 +76,10 @@ $(VENV)/.peers: $(VENV)/.extra-bench
 clean:
 	rm -rf $(VENV) build demo
 
+# Without build isolation, a dependency that has no wheel needs setuptools here.
 $(VENV)/.tools:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --upgrade pip scikit-build-core pybind11 cmake ninja
+	$(PIP) --upgrade pip scikit-build-core pybind11 cmake ninja setuptools
 	touch $@
 
 # Without the GPU kernels, so that nothing waits for nvcc.

@@ -104,7 +104,7 @@ __attribute__((noinline)) void align(const Strip<T> s) {
       for (ptrdiff_t i = from; i < to; ++i) {
         const V shifted = splat<V>(T(s.column - i + n + s.radius));
         step(i, [&](V cost, int k) {
-          return (shifted + T(k) >= least) & (shifted + T(k) <= most) ? cost : far;
+          return ((shifted + T(k) >= least) & (shifted + T(k) <= most)) ? cost : far;
         });
       }
     };
