@@ -28,11 +28,14 @@ from salfast.io import results, tables
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.times import seconds_of
-from salfast.kernels.outputs import mapped_file
+from salfast.kernels.outputs import mapped_file, require_disk
+
+__all__ = ["distance_matrix"]
 
 MEASURES = "dtw", "hausdorff", "edit", "delta"
 #: A block has at most this many rows and columns, and about this many cells of dynamic programme.
 BLOCK, _BLOCK_WORK = 4096, 2e11
+MOST_SEQUENCES = 1_000_000
 _PLAN = "matrix.json"
 _SEQUENCE = ["sequence", "session", "series"]
 _ORDER = r"(?i)^(t|step|order|date|datetime|timestamp|time)(\W.*|_m?s)?$"
@@ -96,8 +99,8 @@ def distance_matrix(
     cores_for(workers)
     if isinstance(cost, str | os.PathLike) and cost not in ("euclidean", "sqeuclidean"):
         pages, cost = _read_cost(cost, encoding)
-    if isinstance(sequences, str | os.PathLike):
-        names, sequences, dwells = _read_sequences(sequences, pages, measure == "delta", encoding)
+    if isinstance(source := sequences, str | os.PathLike):
+        names, sequences, dwells = _read_sequences(source, pages, measure == "delta", encoding)
     for name, value, user in (("window", window, "dtw"), ("indel", indel, "edit")):
         if value is not None and measure != user:
             raise OptionError(f"{name}: only {user} has one")
@@ -111,11 +114,14 @@ def distance_matrix(
         arrays = _packed(sequences, dwells, None if isinstance(cost, str | None) else cost)
         _distances(arrays, measure, options, range(len(sequences)), range(1), None, None)
     except (TypeError, ValueError) as error:
+        if names and (bad := re.fullmatch(r"\w+\[(\d+)\]: (.*)", str(error))):
+            raise InputError(str(source), f"sequence {names[int(bad[1])]!r}: {bad[2]}") from None
         raise OptionError(str(error)) from None
+    options = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
     digest = hashlib.sha256(json.dumps([measure, options, names]).encode())
     for array in arrays.values():
         digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
-    blocks, outcome = _blocks(arrays["starts"], measure), batch.Outcome(Path(out).absolute())
+    blocks, outcome = _blocks(arrays["starts"]), batch.Outcome(Path(out).absolute())
     if dry_run:
         outcome.estimate = _estimate(arrays, measure, options, blocks)
         return outcome
@@ -129,6 +135,8 @@ def distance_matrix(
     pending = [] if _is_assembled(matrix) else [block for block in mine if not matrix.has(block)]
     outcome.skipped = sorted({block.name for block in mine} - {block.name for block in pending})
     if pending:
+        whole = len(sequences) ** 2 * np.dtype(dtype).itemsize
+        require_disk(whole, folder.path / "matrix.npy")
         _note(matrix, len(blocks), assembled=False)
         (folder.path / "matrix.npy").unlink(missing_ok=True)  # that of other sequences
         if not (folder.path / matrix.path("sequences.npz")).exists():
@@ -174,6 +182,8 @@ def counts(folder: ResultFolder) -> tuple[int, int, dict[str, str]]:
 def _packed(
     sequences: Sequence[Any], dwells: Sequence[Any] | None, table: Any
 ) -> dict[str, NDArray[Any]]:
+    if not 0 < len(sequences) <= MOST_SEQUENCES or not any(map(len, sequences)):
+        raise ValueError(f"sequences: expected 1 to {MOST_SEQUENCES:,}, and not all empty")
     lengths = [len(sequence) for sequence in sequences]
     arrays = {
         "points": np.concatenate([s for s in sequences if len(s)]),
@@ -185,6 +195,8 @@ def _packed(
         arrays["dwells"] = np.concatenate(dwells, dtype=float)
     if table is not None:
         arrays["cost"] = np.asarray(table, float)
+        if not (arrays["cost"] >= 0).all():
+            raise ValueError("cost: expected no negative number, and no NaN")
         if not np.array_equal(arrays["cost"], arrays["cost"].T):
             raise ValueError("cost: expected a symmetric table, since each pair is computed once")
     return arrays
@@ -219,7 +231,7 @@ def _distances(
     return kernels.delta_matrix(part("points", rows), part("dwells", rows), **more)
 
 
-def _blocks(starts: NDArray[np.int64], measure: str) -> list[Block]:
+def _blocks(starts: NDArray[np.int64]) -> list[Block]:
     """Those on and above the diagonal, largest first. All four measures are symmetric."""
     count = len(starts) - 1
     side = int(np.clip(_BLOCK_WORK**0.5 / max(starts[-1] / count, 1), 32, BLOCK))
@@ -350,8 +362,10 @@ def _read_cost(path: AnyPath, encoding: str | None) -> tuple[list[str], NDArray[
     table = tables.read_table(path, _PAGE, "cost", encoding)
     first, *rest = (column for column in table.rows.columns if table.rows[column].count())
     pages, across = table.filled(first).to_list(), {name.casefold(): name for name in rest}
-    if sorted(across) != sorted(page.casefold() for page in pages):
-        raise InputError(path, "expected a square table, with the same pages down and across")
+    if sorted(across) != (down := sorted(page.casefold() for page in pages)):
+        odd = set(across) ^ set(down)
+        cause = f"{min(odd)!r} is not in both" if odd else "a page is repeated"
+        raise InputError(path, f"expected the same pages down the first column and across: {cause}")
     return pages, np.transpose([_numbers(table, across[page.casefold()]) for page in pages])
 
 
@@ -384,6 +398,8 @@ def _read_sequences(
         rows = rows.with_columns(when=seconds_of(table, order))
     index = pl.col("index").sort_by("when", maintain_order=True) if order else pl.col("index")
     groups = rows.group_by("name", maintain_order=True).agg(index)
+    if not 0 < len(groups) <= MOST_SEQUENCES:
+        raise table.error(f"it has {len(groups):,} sequences; expected 1 to {MOST_SEQUENCES:,}")
     members = [rows.to_numpy() for rows in groups["index"]]
     dwells = _numbers(table, table.require("dwell", _DWELL)) if timed else None
     return (

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -81,3 +82,24 @@ def test_tables(tmp_path, out):
     ):
         with pytest.raises(OptionError):
             distance_matrix(PATHS, out, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sequence,x\na,1\n[b],inf", r"s\.csv: sequence '\[b\]': expected finite"),
+        ("sequence,x\na,1\nb,1\nc,1\nd,1", "it has 4 sequences; expected 1 to 3"),
+    ],
+)
+def test_tables_past_the_limits(tmp_path, out, monkeypatch, text, message):
+    monkeypatch.setattr(matrices, "MOST_SEQUENCES", 3)
+    (tmp_path / "s.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        distance_matrix(tmp_path / "s.csv", out)
+
+
+def test_a_matrix_that_the_disk_cannot_hold_is_refused_before_any_block(out, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(total=9999, free=9999))
+    with pytest.raises(OutputError, match=r"matrix\.npy: it needs"):
+        distance_matrix(PATHS, out, window=np.int64(2))
+    assert not list(out.glob("blocks/*/*"))

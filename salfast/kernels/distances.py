@@ -20,7 +20,7 @@ device
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence, ValuesView
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -288,8 +288,11 @@ def _sets(xs: Sequences, ys: Sequences | None) -> tuple[Any, Any]:
 
 
 def _set(name: str, sequences: Any) -> Any:
-    if isinstance(sequences, list | tuple | Iterator):
-        return list(sequences)
+    if isinstance(sequences, Sequence | Iterator | ValuesView):
+        listed = list(sequences)
+        if any(hasattr(kind, "filled") for kind in set(map(type, listed))):
+            raise TypeError(f"{name}: expected plain arrays, got a masked one")
+        return listed
     if on_gpu(sequences):
         return sequences
     array = host_array(name, sequences)
@@ -326,7 +329,7 @@ def _matrix(
     if isinstance(out, str | os.PathLike):
         with outputs.mapped_file(out, shape, kind) as array:
             request.fill(array, thread_count(threads))
-        return array
+        return np.lib.format.open_memmap(out, "r+")
     if out is None and not isinstance(request, _core.Distances) and request.resident:
         return request.matrix(shape, kind)
     if out is None:

@@ -168,6 +168,17 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, values: ArrayLike = 0) -> 
     return array
 
 
+def by_rows(X: Matrix) -> Matrix:
+    """A sparse matrix as CSR, and anything else as it is."""
+    if not hasattr(X, "tocsr"):
+        return X
+    if getattr(X, "format", "csr") != "csr":  # scipy would convert it without checking its indices
+        X = X.copy()  # which checks a COO
+        if hasattr(X, "check_format"):
+            X.check_format()
+    return X.tocsr()
+
+
 def _sums(
     parts: Parts, w: NDArray[Any], V: NDArray[Any], bias: float, threads: int | None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -205,15 +216,15 @@ def _operands(
     follow_V: bool = False,
     gpu: "Gpu | None" = None,
 ) -> tuple[Parts, NDArray[Any], NDArray[Any]]:
-    w, V = real_array("w", w, gpu), real_array("V", V, gpu)
+    X, w, V = by_rows(X), real_array("w", w, gpu), real_array("V", V, gpu)
     if gpu and (hasattr(X, "tocsr") or on_gpu(X)):
         from salfast.kernels.gpu import fm
 
         starts, indices, values, shape = fm.sparse(gpu, name, X)
         values = real_array(name, values, gpu)
     elif hasattr(X, "tocsr"):
-        X = X.tocsr()
-        shape, starts, indices, values = X.shape, X.indptr, X.indices, real_array(name, X.data)
+        shape = X.shape
+        starts, indices, values = (real_array(name, a) for a in (X.indptr, X.indices, X.data))
     else:
         table = real_array(name, X)
         shape, present = table.shape, np.atleast_2d(table != 0)

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from salfast.errors import writing
+from salfast.errors import OutputError, writing
 
 
 def memory_limit() -> float:
@@ -39,6 +40,16 @@ def require_memory(size: int, what: str, advice: str) -> None:
         )
 
 
+def require_disk(size: int, path: str | os.PathLike[str]) -> None:
+    """Refuses now a file that would fill the disk."""
+    with writing(path):
+        disk = shutil.disk_usage(Path(path).absolute().parent)
+    if disk.total and size > disk.free:  # some network file systems give no sizes
+        raise OutputError(
+            path, f"it needs {size / 1e9:,.1f} GB, and {disk.free / 1e9:,.1f} are free"
+        )
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A path to write to. When the block ends well, it becomes `path` in one step."""
@@ -58,7 +69,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def mapped_file(
     path: str | os.PathLike[str], shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Iterator[NDArray[Any]]:
-    """An array in a .npy file, which gets its name only when the block ends well."""
+    """An array in a .npy file, which gets its name only when the block ends well.
+
+    The array must not be used after the block.
+    """
+    require_disk(math.prod(shape) * dtype.itemsize, path)
     with replacing(path) as draft:
         array = np.lib.format.open_memmap(draft, "w+", dtype, shape)
         if hasattr(os, "posix_fallocate"):  # a full disk under a map would kill the process
@@ -66,3 +81,5 @@ def mapped_file(
                 os.posix_fallocate(file.fileno(), 0, draft.stat().st_size)
         yield array
         array.flush()
+        if os.name == "nt":  # which renames no file that is mapped
+            array._mmap.close()  # type: ignore[attr-defined]

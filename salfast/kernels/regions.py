@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from salfast import _core
-from salfast.kernels.device import choose_gpu, import_cupy, to_host
+from salfast.kernels.device import choose_gpu, import_cupy, real_array
 
 _Taps = tuple[NDArray[np.int64], NDArray[np.float32]]
 
@@ -27,7 +27,10 @@ def cell_differences(
     >>> cell_differences(0 * after, after, [0, 2], [0, 1, 3]).tolist()
     [[5, 16]]
     """
-    bounds = (np.ascontiguousarray(to_host(edges), np.int64) for edges in (rows, columns))
+    bounds = (
+        np.array(real_array(name, edges), np.int64)
+        for name, edges in (("rows", rows), ("columns", columns))
+    )
     if gpu := choose_gpu(device, before, after, rows, columns):
         from salfast.kernels.gpu import regions
 
@@ -64,10 +67,16 @@ def resize_area(rgb: Any, size: tuple[int, int], gain: ArrayLike = 1, offset: Ar
     >>> resize_area(np.array([[[0] * 3, [30] * 3, [90] * 3]], np.uint8), (1, 2))[0].round().tolist()
     [[10.0, 70.0]]
     """
-    if len(size) != 2 or min(size) < 1 or len(rgb.shape) != 3 or 0 in rgb.shape:
-        raise ValueError(f"expected (h, w, 3) and a (height, width), got {rgb.shape} and {size}")
-    down, across = (_taps(old, new) for old, new in zip(rgb.shape[:2], size, strict=True))
-    gains, offsets = (np.full(3, value, np.float32) for value in (gain, offset))
+    if len(shape := np.shape(rgb)) != 3 or 0 in shape or len(size) != 2:
+        raise ValueError(f"expected (h, w, 3) and a (height, width), got {shape} and {size}")
+    down, across = (
+        _taps(old, _core.check_integer("size", new, 1, 1 << 16))
+        for old, new in zip(shape[:2], size, strict=True)
+    )
+    gains, offsets = (
+        np.full(3, real_array(name, value), np.float32)
+        for name, value in (("gain", gain), ("offset", offset))
+    )
     if hasattr(rgb, "__cuda_array_interface__"):
         return resample_with(import_cupy(), rgb, down, across, gains, offsets)
     return _core.resample(_adjacent(rgb), *down, *across, gains, offsets)

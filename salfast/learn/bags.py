@@ -48,10 +48,11 @@ class Bags:
         found = np.empty(len(self))
         for size in np.unique(self.sizes):  # bags of one size go together
             members = np.flatnonzero(self.sizes == size)
-            for part in np.array_split(members, 1 + len(members) * size**2 // _AT_ONCE):
+            parts = min(1 + len(members) * size**2 // _AT_ONCE, len(members))
+            for part in np.array_split(members, parts):
                 x = self.instances[self.starts[part, None] + np.arange(size)]
-                found[part] = _likeness(x, x, self.gamma).sum(axis=(1, 2))
-        return np.sqrt(found)
+                found[part] = _norm(x, self.gamma)
+        return found
 
     def likeness(self, bag: Floats) -> Floats:
         """(1 + instances of `bag`, bags): the normalised set kernel between `bag` and each of
@@ -63,7 +64,7 @@ class Bags:
             alike = _likeness(bag[start : start + step], self.instances, self.gamma, self._squares)
             rows[0] += np.add.reduceat(alike.sum(axis=0), self.starts)
             rows[1 + start :][:step] = np.maximum.reduceat(alike, self.starts, axis=1)
-        rows[0] /= self.norms * np.sqrt(_likeness(bag, bag, self.gamma).sum())
+        rows[0] /= self.norms * _norm(bag, self.gamma)
         rows[1:] /= np.sqrt(len(bag))  # so that a large bag does not outvote a small one
         return rows
 
@@ -117,6 +118,14 @@ def fit(
     model = Model(weights, scales[2] * (ends @ dual).T, np.zeros(targets.shape[1]))
     model.bias[:] = targets.mean(axis=0) - model.scores(likenesses, extremes).mean(axis=1)
     return model
+
+
+def _norm(bag: Floats, gamma: float) -> Floats:
+    """Of one bag, or of each in a stack."""
+    size = bag.shape[-2]
+    step = max(_AT_ONCE // size, 1)
+    parts = (_likeness(bag[..., at : at + step, :], bag, gamma) for at in range(0, size, step))
+    return np.asarray(np.sqrt(sum(part.sum(axis=(-2, -1)) for part in parts)))
 
 
 def _likeness(a: Floats, b: Floats, gamma: float, squares: Floats | None = None) -> Floats:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -79,15 +80,14 @@ class MarkovMixture(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         rng, steps = check_random_state(self.random_state), _Steps.of(X)
         self.n_states_ = int(steps.targets.max()) + 1
         self.selection_: dict[int, float] = {}
-        if self.n_components == "auto":
-            k = self._choose(steps, groups, rng)
-        else:
+        with threadpool_limits(1):  # in steps this small, threads only wait for each other
+            asked = self.n_components
+            asked = self._choose(steps, groups, rng) if asked == "auto" else asked
             k = check_scalar(
-                self.n_components, "n_components", (int, np.integer), min_val=1, max_val=len(steps)
+                asked, "n_components", (int, np.integer), min_val=1, max_val=len(steps)
             )
-        self.chains_, self.n_iter_, self.converged_ = self._best_fit(
-            steps, k, steps.sketch(rng), rng
-        )
+            found = self._best_fit(steps, k, steps.sketch(rng), rng)
+        self.chains_, self.n_iter_, self.converged_ = found
         self.n_components_, self.weights_ = k, self.chains_.weights
         joint = self.chains_.log_joint(steps)
         self.labels_, self.log_likelihood_ = (

@@ -136,6 +136,6 @@ def _checked(X: Sequence[ArrayLike], features: int | None) -> list[Floats]:
         if bag.ndim != 2 or not bag.size or bag.shape[1] != features:
             shape = f"(instances, {features or 'features'})"
             raise ValueError(f"bag {number}: expected the shape {shape}, got {bag.shape}")
-        if not np.isfinite(bag).all():
-            raise ValueError(f"bag {number}: it holds NaN or infinity")
+        if not abs(bag).max() <= 1e100:
+            raise ValueError(f"bag {number}: it holds NaN, or a number beyond ±1e100")
     return bags

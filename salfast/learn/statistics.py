@@ -75,21 +75,23 @@ class Bootstrap:
         self._codes = np.unique(np.asarray(groups), return_inverse=True)[1]
         self.groups = int(self._codes.max()) + 1
         rng = np.random.default_rng(seed)
-        self._counts = rng.multinomial(
-            self.groups, np.full(self.groups, 1 / self.groups), rounds
-        ).astype(float)
+        shares = np.full(self.groups, 1 / self.groups)
+        self._counts = np.array(
+            [rng.multinomial(self.groups, shares).astype(np.uint8) for _ in range(rounds)]
+        )
 
     def mean(self, values: ArrayLike) -> tuple[float, float, float]:
         sums, sizes = np.bincount(self._codes, np.asarray(values, float)), np.bincount(self._codes)
-        return self._interval(
-            sums.sum() / sizes.sum(), self._counts @ sums / (self._counts @ sizes)
-        )
+        totals, rows = (np.einsum("ij,j", self._counts, each) for each in (sums, sizes))  # no copy
+        return self._interval(sums.sum() / sizes.sum(), totals / rows)
 
     def of(
         self, measure: Callable[[NDArray[np.float64]], Sequence[float]]
     ) -> list[tuple[float, float, float]]:
         """For each of the numbers that `measure` gives from a weight for each row."""
-        draws = np.transpose([measure(counts[self._codes]) for counts in self._counts])
+        draws = np.transpose(
+            [measure(counts.astype(float)[self._codes]) for counts in self._counts]
+        )
         return list(map(self._interval, measure(np.ones(len(self._codes))), draws))
 
     def _interval(self, value: float, draws: NDArray[np.float64]) -> tuple[float, float, float]:

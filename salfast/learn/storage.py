@@ -3,8 +3,6 @@
 import io
 import json
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -51,6 +49,12 @@ def to_bytes(estimator: Any, parts: Mapping[str, type]) -> bytes:
 def load(kind: type[E], path: AnyPath, parts: Mapping[str, type]) -> E:
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            entries = archive.zip.infolist()
+            if sum(entry.file_size for entry in entries) > os.path.getsize(path):
+                raise ValueError("it is compressed")  # and could unpack to any size
+            file.seek(-12, os.SEEK_END)  # a count that zipfile ignores
+            if len(entries) != int.from_bytes(file.read(2), "little"):
+                raise ValueError("its list of contents is damaged")
             flat: dict[str, Any] = dict(archive)
         head = json.loads(flat.pop("json").tobytes())
         if head["format"] != FORMAT:
@@ -66,15 +70,7 @@ def load(kind: type[E], path: AnyPath, parts: Mapping[str, type]) -> E:
             flat[name] = part(**fields) if fields else None
     except InputError:
         raise
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        KeyError,
-        TypeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except Exception as error:  # zipfile, NumPy and json raise a dozen kinds between them
         raise InputError(path, f"not a readable salfast model ({cause_of(error)})") from None
     estimator = kind.__new__(kind)
     vars(estimator).update(flat)

@@ -1,5 +1,6 @@
 import signal
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -219,6 +220,9 @@ def test_identical_sequences_are_computed_once():
 
 
 def test_forms_of_input():
+    assert kernels.dtw_matrix({"a": [1], "b": [3]}.values())[0, 1] == 2
+    with pytest.raises(TypeError, match="masked"):
+        kernels.dtw_matrix([[1], np.ma.masked_array([1, 99], [False, True])])
     rows = np.arange(12).reshape(3, 4)
     expected = kernels.dtw_matrix(rows.tolist())
     for xs in (rows, np.asfortranarray(rows), rows[..., None], iter(rows), rows.astype(">f4")):
@@ -239,7 +243,7 @@ def test_ctrl_c_within_one_long_pair(threads):
         kernels.dtw_matrix(xs, threads=threads)
 
 
-def test_too_large_for_memory_or_the_disk(tmp_path):
+def test_too_large_for_memory_or_the_disk(tmp_path, monkeypatch):
     xs = np.zeros((600_000, 1))
     with pytest.raises(MemoryError, match=r"2,880\.0 GB.*nearest_neighbours"):
         kernels.dtw_matrix(xs)
@@ -247,6 +251,9 @@ def test_too_large_for_memory_or_the_disk(tmp_path):
         kernels.dtw_path(np.zeros(2_000_000), np.zeros(2_000_000))
     with pytest.raises(OutputError, match="no such file"):
         kernels.dtw_matrix(xs[:2], out=tmp_path / "missing/d.npy")
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(total=2e9, free=1e9))
+    with pytest.raises(OutputError, match=r"needs 2,880\.0 GB, and 1\.0 are free"):
+        kernels.dtw_matrix(xs, out=tmp_path / "d.npy")
 
 
 T = [[0, 1], [1, 0]]

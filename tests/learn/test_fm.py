@@ -133,3 +133,17 @@ def test_ranking_learns_each_users_order(options):
 
     model = FMRanker(random_state=0, **options).fit(X, y, users)
     assert auc(model.predict(X_test)) > auc(Ridge(3).fit(X, y).predict(X_test)) + 0.04
+
+
+@pytest.mark.parametrize(("form", "indices"), [("csc", "indices"), ("coo", "row")])
+def test_a_sparse_matrix_with_a_wild_index(form, indices):
+    X, y = sparse.csr_array(np.eye(4)).asformat(form), range(4)
+    model = FMRegressor(max_iter=1).fit(X, y)
+    getattr(X, indices)[1] = 2**30
+    for call in (
+        model.predict,
+        lambda X: model.fit(X, y),
+        lambda X: kernels.fm_score(X, 0, y, np.eye(4)),
+    ):
+        with pytest.raises(ValueError, match=r"ind(ex|ices)"):
+            call(X)

@@ -92,3 +92,10 @@ def test_benchmarks_with_default_settings(data, name, least):
     accuracy = cross_val_score(MILClassifier(), bags, found["y"], cv=folds).mean()
     print(f"{name}: {accuracy:.1%}")
     assert accuracy >= least
+
+
+def test_large_bags_go_in_parts(monkeypatch):
+    bags, y, _ = planted(20)
+    whole = MILClassifier().fit(bags, y).decision_function(bags)
+    monkeypatch.setattr("salfast.learn.bags._AT_ONCE", 9)
+    np.testing.assert_allclose(MILClassifier().fit(bags, y).decision_function(bags), whole)

@@ -21,9 +21,8 @@ class Sparse(NamedTuple):
 
 
 def sparse(gpu: Gpu, name: str, X: Any) -> Sparse:
-    """A sparse matrix of either kind, or a dense one on the GPU, as CSR."""
+    """The arrays of a CSR matrix of either kind, or of a dense one on the GPU."""
     if hasattr(X, "tocsr"):
-        X = X.tocsr()
         starts, indices, values = (gpu.adopt(name, a) for a in (X.indptr, X.indices, X.data))
         return Sparse(starts, indices, values, X.shape)
     table = gpu.adopt(name, X)

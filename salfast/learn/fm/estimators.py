@@ -89,7 +89,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False, dtype=np.float64)
+        X = validate_data(self, fm.by_rows(X), accept_sparse="csr", reset=False, dtype=np.float64)
         return fm.fm_score(X, self.w0_, self.w_, self.V_, device=self.device)
 
     def _checked(
@@ -117,7 +117,7 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
             if not 0 <= check_scalar(value, name, kind) < most or not (value or "alpha" in name):
                 raise ValueError(f"{name}: expected a number between 0 and {most}, got {value}")
         X, y = validate_data(
-            self, X, y, accept_sparse="csr", reset=reset, dtype=np.float64, **options
+            self, fm.by_rows(X), y, accept_sparse="csr", reset=reset, dtype=np.float64, **options
         )
         return canonical(X), np.asarray(y)
 
