@@ -64,6 +64,7 @@ def _curve(figure: Figure, curve: pl.DataFrame) -> None:
         axes.plot(rows["labels"], rows["majority"], color=line.get_color(), linestyle=":")
         lines, names = [*lines, line], [*names, label(str(coder), 24)]
     axes.set(xlabel="labelled clips", ylabel="accuracy")
+    axes.locator_params("x", integer=True)
     axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5))
 
 

@@ -201,9 +201,9 @@ class _Finder:
         if row.start is None or row.end is None:
             raise OptionError("its start or its end is empty")
         length, stretch = self._lessons[id].duration, f"from {row.start:g} to {row.end:g} s"
-        span = Span(id, round(row.start * 1000), round(min(row.end, length) * 1000))
-        if not 0 <= span.start < span.end or row.end > length + 60:
+        if not 0 <= row.start < (end := min(row.end, length)) - 0.001 or row.end > length + 60:
             raise OptionError(f"{stretch} is no stretch of a lesson of {length:.0f} s")
+        span = Span(id, round(row.start * 1000), round(end * 1000))
         if span.end - span.start > 1000 * LONGEST_ADDED:
             raise OptionError(f"{stretch} is over the limit of {LONGEST_ADDED:,} s for a clip")
         known = self._spans[id]

@@ -224,6 +224,7 @@ def test_a_file_made_in_elan(results, tmp_path):
         ("lesson-1,,180,a,no", "row 3: its start or its end is empty"),
         ("lesson-1,9,9.0001,a,no", "row 3: .* no stretch"),
         ("lesson-1,0,1e18,a,no", "row 3: "),
+        pytest.param(f"lesson-1,{'9' * 400}:10,180,a,no", "row 3: ", id="infinite"),
     ],
 )
 def test_a_bad_row_imports_nothing(results, tmp_path, row, cause):
