@@ -1,6 +1,7 @@
 """The groups of features, each as a table with a row for each participant."""
 
 import functools
+import itertools
 import os
 import tempfile
 import warnings
@@ -10,18 +11,17 @@ from typing import Any
 
 import polars as pl
 
-from salfast.errors import OptionError, SalfastWarning, printable
+from salfast.errors import InputError, OptionError, SalfastWarning, printable
 from salfast.gain.behaviour import measure_logs
 from salfast.gain.pages import check_language, measure_pages
 from salfast.gain.study import Study, load_study
 from salfast.io import browsing, results
 from salfast.io.files import AnyPath
 from salfast.io.tables import Source
-from salfast.screen.blacklist import as_items
+from salfast.screen.blacklist import MARK, as_items
 
 GROUPS = "multimedia", "text", "behaviour", "own"
 Logs = Source | Sequence[Source] | None
-_NAVIGATION = "[navigation]"
 
 
 @dataclass(frozen=True)
@@ -156,13 +156,17 @@ def _multimedia(study: Study, how: Extraction, stage: Callable[[str], None]) -> 
     logs = study.events.partition_by("participant", as_dict=True)
     tell = functools.cache(lambda percent: stage(f"measuring the recordings ({percent}%)"))
     with tempfile.TemporaryDirectory() as scratch:
-        rows = []
-        for number, (path, session) in enumerate(study.recordings.items()):
+        rows, files = [], (os.path.join(scratch, f"{number}.csv") for number in itertools.count())
+        given = functools.cache(lambda path: _given_timeline(path, study, how, next(files)))
+        for path, session in study.recordings.items():
             row = asdict(session) | {"recording": path}
             row["crop"] = session.crop and " ".join(map(str, session.crop))
             own = logs.get((session.participant,))
-            if not session.timeline and own is not None:
-                row["timeline"] = _timeline(own, study, os.path.join(scratch, f"{number}.csv"))
+            if session.timeline:
+                row["timeline"] = given(str(session.timeline))
+            elif own is not None:
+                spans = browsing.focus_timeline(own).drop_nulls("url")
+                row["timeline"] = _marked(spans, study, next(files))
             if not row["timeline"]:
                 cause = "no timeline, so the recording is unfiltered: navigation counts too"
                 study.problems.add(cause, session.participant)
@@ -171,7 +175,7 @@ def _multimedia(study: Study, how: Extraction, stage: Callable[[str], None]) -> 
             list(study.recordings),
             how.screen_out or os.path.join(scratch, "screen"),
             manifest=pl.DataFrame(rows, infer_schema_length=None),
-            blacklist=as_items([_NAVIGATION, *study.urls.blacklist, *study.urls.result_pages]),
+            blacklist=as_items([MARK, *study.urls.blacklist, *study.urls.result_pages]),
             names=how.names,
             workers=how.workers,
             device=how.device,
@@ -191,11 +195,20 @@ def _multimedia(study: Study, how: Extraction, stage: Callable[[str], None]) -> 
     return table.select("participant", pl.col(names).cast(pl.Float64).round(12))
 
 
-def _timeline(own: pl.DataFrame, study: Study, path: str) -> str | None:
-    """Writes a participant's timeline with all navigation marked, result pages included."""
-    spans = browsing.focus_timeline(own).drop_nulls("url")
-    if spans.is_empty():
+def _given_timeline(path: str, study: Study, how: Extraction, copy: str) -> str:
+    try:
+        log = browsing.load_browsing(path, date_order=how.date_order, encoding=how.encoding)
+    except InputError:
+        return path  # its recordings will fail, and say why
+    study.problems.add_dropped(log.dropped, path)
+    return _marked(log.events, study, copy) or path
+
+
+def _marked(timeline: pl.DataFrame, study: Study, path: str) -> str | None:
+    """Writes a timeline with all navigation marked, result pages included."""
+    urls = timeline["url"].drop_nulls().unique()
+    if urls.is_empty():
         return None
-    marked = [u if study.urls.kind(u) == "content" else f"{_NAVIGATION} {u}" for u in spans["url"]]
-    spans.with_columns(url=pl.Series(marked)).write_csv(path, float_precision=3)
+    marks = {url: f"{MARK} {url}" for url in urls if study.urls.kind(url) != "content"}
+    timeline.with_columns(pl.col("url").replace(marks)).write_csv(path, float_precision=3)
     return path

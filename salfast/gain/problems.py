@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
@@ -26,6 +26,11 @@ class Problems:
     ) -> None:
         """`failed` is for a file that is there but cannot be used."""
         self._rows[participant, file and printable(file), problem] = failed
+
+    def add_dropped(self, dropped: Mapping[str, int], file: str) -> None:
+        for why, count in dropped.items():
+            if why != "empty row":
+                self.add(f"{counted(count, 'row')} dropped ({why})", file=file)
 
     @property
     def table(self) -> pl.DataFrame:

@@ -201,9 +201,7 @@ def _events(
             errors.append(error)
             problems.add(error.cause, file=name, failed=True)
             continue
-        for why, count in log.dropped.items():
-            if why != "empty row":
-                problems.add(f"{count:,} rows dropped ({why})", file=name)
+        problems.add_dropped(log.dropped, name)
         people = log.events["participant"].drop_nulls().unique().sort()
         who = pl.col("participant").replace(ids.add_all(people))
         who = who if len(people) else pl.lit(ids.of_file(name, folder))

@@ -46,7 +46,7 @@ class Urls:
     """Lower-case pieces of the URLs that are not for learning."""
     result_pages: Sequence[str] = ()
     """Lower-case pieces of the URLs of the study's own search engine."""
-    _known: dict[str, Address] = field(default_factory=dict, repr=False, compare=False)
+    _known: dict[str, Address] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def pieces(self) -> dict[str, Sequence[str]]:

@@ -12,6 +12,8 @@ from salfast.io import tables
 from salfast.io.files import AnyPath
 
 MAX_BYTES, MAX_PIECES = 1 << 20, 10_000
+#: Stands before the URLs of a timeline that are known to be navigation, as `gain` knows some.
+MARK = "[navigation]"
 _HEADINGS = "url, urls, pattern, domain, site, blacklist".split(", ")
 _TABLES, _LISTS = (".csv", ".tsv", ".xlsx"), (".txt", ".lst", ".list")
 

@@ -16,6 +16,7 @@ from salfast.nets import models
 from salfast.report import clock, pseudonyms, render
 from salfast.report.recordings import Item, counted, page_links, problems, write_pages
 from salfast.screen import motion, seeing, sightings
+from salfast.screen.blacklist import MARK
 from salfast.screen.previews import region_colour
 from salfast.screen.timeline import ACTIVITIES, USES, timeline
 
@@ -66,7 +67,7 @@ def _overview(
         if r["summary"]["filtered"]
         for piece in r["parameters"]["blacklist"]
     }
-    if idle := sorted(barred.difference(*(r["matched"] for r in records.values()))):
+    if idle := sorted(barred.difference([MARK], *(r["matched"] for r in records.values()))):
         notes.insert(0, f"No URL contains these pieces of the blacklist: {', '.join(idle)}.")
         logging.getLogger("salfast").warning("%s", notes[0])
     if len(settings) > 1:

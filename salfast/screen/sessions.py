@@ -1,5 +1,6 @@
 """One recording's result: what was seen, joined with its timeline, task and blacklist."""
 
+import functools
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -62,7 +63,7 @@ def process(job: Job, work: Work) -> dict[str, Any]:
     session: Session = job.input.own
     notes: list[str] = []
     # First, since a bad timeline should not cost a pass over the recording.
-    timeline = None if session.timeline is None else _timeline(job.path, session, work, notes)
+    timeline = None if session.timeline is None else _timeline(job, work, notes)
     pieces = work.pieces()
 
     def see(draft: Draft) -> None:
@@ -134,15 +135,24 @@ def process(job: Job, work: Work) -> dict[str, Any]:
     return {"summary": summary, "crop": session.crop, "matched": matched}
 
 
-def _timeline(path: str, session: Session, work: Work, notes: list[str]) -> pl.DataFrame:
-    assert session.timeline is not None
+@functools.lru_cache(1)
+def _log(path: str, checksum: str, **reading: Any) -> browsing.Browsing:
+    """One log may hold the timelines of all recordings."""
+    return browsing.load_browsing(path, **reading)
+
+
+def _timeline(job: Job, work: Work, notes: list[str]) -> pl.DataFrame:
+    assert job.input.particulars
+    session, key = job.input.particulars
     name = tables.name_of(session.timeline, "timeline")
-    log = browsing.load_browsing(
-        session.timeline, date_order=work.date_order, encoding=work.encoding
-    )
+    reading: dict[str, Any] = {"date_order": work.date_order, "encoding": work.encoding}
+    if isinstance(session.timeline, str):
+        log = _log(session.timeline, key["timeline"], **reading)
+    else:
+        log = browsing.load_browsing(session.timeline, **reading)
     events, people = log.events, log.events["participant"].drop_nulls().unique()
     if len(people) > 1 or (len(people) and session.participant):
-        who = session.participant or Path(path).stem
+        who = session.participant or Path(job.path).stem
         folded = people.filter(people.str.to_lowercase() == who.lower())
         events = events.filter(participant=folded[0] if len(folded) == 1 else who)
         if events.is_empty():

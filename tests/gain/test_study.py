@@ -14,6 +14,9 @@ from salfast.errors import InputError, OptionError, OutputError
 from salfast.gain import simulate
 from salfast.screen import pages
 
+import clips
+import toy_nets
+
 QUICK = {"trees": 5, "repeats": 1, "folds": 3, "permutations": 19, "workers": 1}
 FLAGS = [f"--{name}={value}" for name, value in QUICK.items()]
 
@@ -252,6 +255,18 @@ def test_multimedia_features_leave_out_navigation(tmp_path, out):
     assert found["share_text"][0] == pytest.approx(
         frames.filter(use="learning")["share_text"].mean()
     )
+
+
+def test_a_manifests_timeline_leaves_out_result_pages_too(tmp_path, out, caplog):
+    for name in "ab":
+        clips.write(tmp_path / f"{name}.mp4", [toy_nets.page()] * 4, rate=1)
+    rows = "a,0,https://www.bing.com/search?q=x\na,1,https://a.org\nb,0,https://b.org\n"
+    (tmp_path / "log.csv").write_text(f"user,time,url\n{rows}")
+    manifest = tmp_path / "manifest.csv"
+    manifest.write_text("recording,timeline,offset\na.mp4,log.csv,0\nb.mp4,log.csv,0\n")
+    gain.multimedia_features(None, manifest=manifest, out=out, workers=1)
+    assert io.read_results(out, "participants")["seconds"].to_list() == [3, 4]
+    assert "blacklist" not in caplog.text
 
 
 @pytest.mark.slow
