@@ -51,7 +51,7 @@ def moodle_csv(size, folder):
     from salfast import io
 
     moodle_export(size).write_csv(folder / "log.csv")
-    yield lambda: io.load_navigation(folder / "log.csv")
+    yield lambda: io.load_navigation(folder / "log.csv", date_order="dmy")
 
 
 @case("`io.read_navigation`, Moodle's workbook", "rows", 20, 10_000)
@@ -59,7 +59,7 @@ def moodle_workbook(size, folder):
     from salfast import io
 
     moodle_export(size).write_excel(folder / "log.xlsx")
-    yield lambda: io.load_navigation(folder / "log.xlsx")
+    yield lambda: io.load_navigation(folder / "log.xlsx", date_order="dmy")
 
 
 @case("`io.read_navigation`, xAPI", "statements", 20, 30_000)
@@ -157,9 +157,9 @@ def player(size, folder):
     from salfast.jumps import create_app
 
     def work():
-        with TestClient(create_app(suggester, "token"), "http://localhost") as client:
+        with TestClient(create_app(suggester, token), "http://localhost") as client:
             for path in ["/?", *(f"/suggest?video=video1&position={i}" for i in range(100))]:
-                client.get(f"{path}&token=token").raise_for_status()
+                client.get(f"{path}&token={token}").raise_for_status()
 
-    suggester = fitted(size, None)
+    suggester, token = fitted(size, None), "t" * 32
     yield work

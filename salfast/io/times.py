@@ -45,7 +45,7 @@ _IN_MILLISECONDS = r"(?i:[\W_]ms|millis(econds)?)\W*$|[a-z]Ms$"
 _DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "
 _SPREADSHEET_1970 = 25569
 _ELAPSED = (
-    r"(?i)^(?<sign>[-+])?(?:(?<h>\d+):)?(?<m>\d+):(?<s>[0-5]\d(?:[.,]\d+)?)"
+    r"(?i)^(?<sign>[-+])?(?:(?<h>[0-9]{1,9}):)?(?<m>[0-9]{1,9}):(?<s>[0-5][0-9](?:[.,][0-9]+)?)"
     r"\s*(?:(?<half>[ap])\.?m\.?)?$"
 )
 
@@ -182,7 +182,8 @@ def _from_utc(values: pl.Series, options: TimeOptions) -> Times:
 def _from_numbers(table: Table, column: str, text: pl.Series, options: TimeOptions) -> Times:
     if (rounded := text.str.contains(r"^\d[.,]\d{1,6}[eE]\+?(09|1\d)$")).sum() * 2 > text.count():
         raise table.error_at(rounded, column, "has been rounded by a spreadsheet")
-    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = numbers.set(~(numbers.abs() < 1e30).fill_null(True), None)
     if not numbers.count():
         raise table.error_at(text.is_not_null(), column, "is not a time")
     middle, least = (float(np.quantile(numbers.drop_nulls(), share)) for share in (0.5, 0.01))

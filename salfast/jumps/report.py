@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 import salfast
 from salfast.io.folder import ResultFolder
@@ -68,6 +68,7 @@ def write_report(folder: ResultFolder, findings: Findings, parameters: dict[str,
 
 
 def _log_scale(axis: Any) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 
@@ -105,6 +106,7 @@ def _start_and_end(figure: Figure, tables: dict[str, pl.DataFrame]) -> None:
         xlabel="video length (s)",
         ylabel="median span (s)",
         yscale="log",
+        ylim=np.quantile(videos["span_p50"], [0, 1]) * (0.6, 1.6),
         title="Span by video length",
     )
     _log_scale(right.yaxis)

@@ -197,7 +197,7 @@ class _View:
         clusters, firsts, sizes = np.unique(
             self.clusters.excerpt_labels, return_index=True, return_counts=True
         )
-        wide = sizes >= len(matrix) / 40
+        wide = sizes >= len(matrix) / 25
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_ticks((firsts + sizes / 2 - 0.5)[wide], clusters[wide] + 1)
             axis.set_label_text("cluster")

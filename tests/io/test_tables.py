@@ -10,7 +10,7 @@ from salfast import io
 from salfast.errors import InputError
 from salfast.io import subtitles, tables, workbooks
 from salfast.io.tables import read_table
-from salfast.io.times import TimeOptions, parse_times
+from salfast.io.times import TimeOptions, parse_times, seconds_of
 
 LOG = b"user,page,time\na,p,1\n"
 
@@ -65,6 +65,13 @@ def test_a_workbooks_dates_and_times_of_day(tmp_path, old_mac, formatted):
 def test_milliseconds_from_some_start():
     times = parse_times(table_of(time_ms=[0, 1500]), "time_ms", TimeOptions()).values
     assert times[1] - times[0] == dt.timedelta(seconds=1.5)
+
+
+def test_odd_cells_among_times():
+    table = table_of(clock=["1:02", "\u06631:02:03", "1:02"], number=["5", "1e999", "6"])
+    assert parse_times(table, "number", TimeOptions()).values.is_null().to_list() == [0, 1, 0]
+    with pytest.raises(InputError, match="row 2"):
+        seconds_of(table, "clock")
 
 
 @pytest.mark.parametrize("name", ["*", "^.*$", "^($"])
