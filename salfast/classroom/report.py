@@ -98,12 +98,12 @@ def _blurred(jpeg: bytes) -> bytes:
     """Without faces or writing, but with the figure that was drawn on it."""
     image = Image.open(io.BytesIO(jpeg))
     rgb = np.array(image.filter(ImageFilter.GaussianBlur(max(image.size) / 50)))
-    rgb[np.linalg.norm(np.subtract(image, FIGURE), axis=2) < 80] = FIGURE
+    rgb[np.linalg.norm(np.asarray(image) - np.array(FIGURE), axis=2) < 80] = FIGURE
     return thumbnail(rgb, max(image.size))
 
 
 def _methods(count: int, parameters: dict[str, Any], versions: dict[str, str]) -> str:
-    text = [
+    text: list[Any] = [
         f"{counted(count, 'lesson')} {'was' if count == 1 else 'were'} analysed with salfast "
         f"{versions['salfast']} and {versions['nets']}, in micro-clips of 10 s. Colour and texture "
         f"were measured once a second, motion {visual.RATE} times a second by block matching, and "
