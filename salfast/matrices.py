@@ -99,8 +99,9 @@ def distance_matrix(
     cores_for(workers)
     if isinstance(cost, str | os.PathLike) and cost not in ("euclidean", "sqeuclidean"):
         pages, cost = _read_cost(cost, encoding)
-    if isinstance(source := sequences, str | os.PathLike):
-        names, sequences, dwells = _read_sequences(source, pages, measure == "delta", encoding)
+    source = sequences
+    if isinstance(sequences, str | os.PathLike):
+        names, sequences, dwells = _read_sequences(sequences, pages, measure == "delta", encoding)
     for name, value, user in (("window", window, "dtw"), ("indel", indel, "edit")):
         if value is not None and measure != user:
             raise OptionError(f"{name}: only {user} has one")

@@ -208,6 +208,12 @@ void descend_with(const Descent d, ptrdiff_t first, ptrdiff_t last) {
       return lesser(d.rate, 1 / (weight * curvature * leverage));
     };
     if (d.against) {
+      // The other row is anywhere: its start is fetched first, then its entries, then its features.
+      prefetch(d.x.starts + d.against[lesser(i + 4 * ahead, d.count - 1)], 0);
+      const ptrdiff_t start = d.x.starts[d.against[lesser(i + 2 * ahead, d.count - 1)]];
+      for (int line = 0; line <= 32; line += 32) {
+        prefetch(d.x.indices + start, line), prefetch(d.x.values + start, line);
+      }
       const Example<N> other(d, d.against[i], d.against[later]);
       const float slope = weight * slope_of(d.loss, example.score - other.score, 1);
       const float rate = safe_rate(example.leverage() + other.leverage() + 1);

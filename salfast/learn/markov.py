@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -74,9 +75,9 @@ class MarkovMixture(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"criterion: expected 'heldout' or 'bic', got {self.criterion!r}")
         for name in ("max_components", "n_init", "max_iter"):
             check_scalar(getattr(self, name), name, (int, np.integer), min_val=1)
-        check_scalar(
-            self.smoothing, "smoothing", (int, float), min_val=0, include_boundaries="neither"
-        )
+        if not 0 < check_scalar(self.smoothing, "smoothing", Real) < np.inf:
+            raise ValueError(f"smoothing: expected a positive number, got {self.smoothing}")
+        check_scalar(self.tol, "tol", Real, min_val=0)
         rng, steps = check_random_state(self.random_state), _Steps.of(X)
         self.n_states_ = int(steps.targets.max()) + 1
         self.selection_: dict[int, float] = {}

@@ -63,7 +63,7 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.classes_, self.n_features_in_ = classes, instances.shape[1]
         self.mean_, spread = instances.mean(axis=0), instances.std(axis=0)
-        varies = np.ptp(instances, axis=0) > 1e-12 * abs(self.mean_)
+        varies = (np.ptp(instances, axis=0) > 1e-12 * abs(self.mean_)) & (spread > 0)
         self.scale_ = np.where(varies, spread, np.inf) if self.scale else np.ones_like(spread)
         self.instances_ = (instances - self.mean_) / self.scale_
         self.sizes_ = np.array([len(bag) for bag in bags])
@@ -113,6 +113,7 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([each.argmax() for each in scores])
 
     def save(self, path: storage.AnyPath) -> None:
+        """Writes one .npz file of plain arrays and JSON. It holds the training instances."""
         check_is_fitted(self)
         storage.save(self, path, {})
 

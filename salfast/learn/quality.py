@@ -34,7 +34,7 @@ def cluster_quality(distances: ArrayLike, labels: ArrayLike) -> dict[str, float]
     b = np.where(members, np.inf, sums / sizes).min(axis=1)
     pairs, pairs_inside, total = n * (n - 1), (sizes * (sizes - 1)).sum(), sums.sum()
     with np.errstate(divide="ignore", invalid="ignore"):
-        widths = np.nan_to_num((b - a) / np.maximum(a, b)) * (sizes[own] > 1)
+        widths = np.where((a == b) | (sizes[own] == 1), 0, (b - a) / np.maximum(a, b))
         within = (inside / sizes[own]).sum()
         pseudo_f = (total / n - within) / (k - 1) / (within / (n - k))
         share, spread = (

@@ -49,7 +49,7 @@ def to_bytes(estimator: Any, parts: Mapping[str, type]) -> bytes:
 def load(kind: type[E], path: AnyPath, parts: Mapping[str, type]) -> E:
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            entries = archive.zip.infolist()
+            entries = archive.zip.infolist() if archive.zip else []
             if sum(entry.file_size for entry in entries) > os.path.getsize(path):
                 raise ValueError("it is compressed")  # and could unpack to any size
             file.seek(-12, os.SEEK_END)  # a count that zipfile ignores

@@ -103,3 +103,10 @@ def test_the_mixture_is_repeatable_and_works_in_a_search():
 def test_bad_sequences(sequences):
     with pytest.raises(ValueError, match="X"):
         MarkovMixture().fit(sequences)
+
+
+def test_quality_is_unknown_where_a_distance_is():
+    matrix = np.ones((4, 4)) - np.eye(4)
+    matrix[0, 3] = matrix[3, 0] = np.nan
+    assert np.isnan(list(cluster_quality(matrix, [0, 0, 1, 1]).values())).all()
+    assert cluster_quality(np.zeros((4, 4)), [0, 0, 1, 1])["silhouette"] == 0

@@ -147,3 +147,8 @@ def test_a_sparse_matrix_with_a_wild_index(form, indices):
     ):
         with pytest.raises(ValueError, match=r"ind(ex|ices)"):
             call(X)
+
+
+def test_a_machine_too_large_for_memory_is_refused():
+    with pytest.raises(MemoryError, match="fewer columns"):
+        FMRegressor(rank=512).fit(sparse.csr_array((2, 2**31 - 1)), [0, 1])

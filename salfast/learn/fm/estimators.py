@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from salfast.kernels import fm
 from salfast.kernels.device import cuda_ordinal
+from salfast.kernels.outputs import require_memory
 from salfast.learn import storage
 from salfast.learn.fm.coordinates import Alternating, Gibbs
 from salfast.learn.fm.descent import Descent, Epochs, Pairs
@@ -119,6 +120,8 @@ class _FactorizationMachine(BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(
             self, fm.by_rows(X), y, accept_sparse="csr", reset=reset, dtype=np.float64, **options
         )
+        least = 32 * self.n_features_in_ * (self.rank + 1)
+        require_memory(least, "fitting", "use fewer columns or factors")
         return canonical(X), np.asarray(y)
 
     def _fit(self, problem: Problem) -> Self:
