@@ -130,7 +130,7 @@ def _events_in(lessons: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
         raise OptionError(f"timetable: {cause}: check the lessons' ends")
     lesson = np.repeat(np.arange(len(lessons)), sizes)
     picked = np.arange(len(lesson)) + (firsts - sizes.cumsum() + sizes)[lesson]
-    inside = events.select("user", "time", "code")[picked]
+    inside: pl.DataFrame = events.select("user", "time", "code")[picked]
     inside = inside.hstack(lessons.select("lesson", "end")[lesson])
     return inside.sort("lesson", "user", maintain_order=True)
 

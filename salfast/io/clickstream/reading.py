@@ -127,22 +127,24 @@ def _sources(path: Source | Sequence[Source]) -> Iterator[Source]:
 def _parts(
     source: Source, times: TimeOptions, encoding: str | None, dropped: Counter[str]
 ) -> Iterator[pl.DataFrame]:
-    head = _head(source, encoding) if isinstance(source, str | os.PathLike) else b""
-    if _ONE_DOCUMENT.match(head):
-        content = tables.read_bytes(source, xapi.MAX_BYTES)
-        text = tables.decode(os.fspath(source), content, encoding)
-        yield records.frame(records.rows_of_records(xapi.records_in(text), dropped))
-    elif _JSON_LINES.search(head):
-        rows: records.Rows = []
-        for lines in _whole_lines(source, encoding):
-            rows += records.rows_of_lines(lines, dropped)
-            if len(rows) > _BATCH_ROWS * records.WIDTH:
-                yield records.frame(rows)
-                rows = []
-        yield records.frame(rows)
-    else:
-        usual = [*USER, *VIDEO, *COURSE, *TIME, *_ACTION, *_POSITION, *_TARGET]
-        yield _plain(tables.read_table(source, usual, "log", encoding), times, dropped)
+    if isinstance(source, str | os.PathLike):
+        head = _head(source, encoding)
+        if _ONE_DOCUMENT.match(head):
+            content = tables.read_bytes(source, xapi.MAX_BYTES)
+            text = tables.decode(os.fspath(source), content, encoding)
+            yield records.frame(records.rows_of_records(xapi.records_in(text), dropped))
+            return
+        if _JSON_LINES.search(head):
+            rows: records.Rows = []
+            for lines in _whole_lines(source, encoding):
+                rows += records.rows_of_lines(lines, dropped)
+                if len(rows) > _BATCH_ROWS * records.WIDTH:
+                    yield records.frame(rows)
+                    rows = []
+            yield records.frame(rows)
+            return
+    usual = [*USER, *VIDEO, *COURSE, *TIME, *_ACTION, *_POSITION, *_TARGET]
+    yield _plain(tables.read_table(source, usual, "log", encoding), times, dropped)
 
 
 def _head(path: AnyPath, encoding: str | None) -> bytes:
