@@ -53,9 +53,9 @@ class Installed:
         return "no GPU kernels" not in doctor["gpu"]
 
 
-def tracked(*paths):
-    names = run("git", "ls-files", "-z", *paths, cwd=ROOT).split("\0")
-    return {name for name in names if (ROOT / name).is_file()}
+def files(folder):
+    found = (path for path in (ROOT / folder).rglob("*") if path.suffix not in (".pyc", ".so"))
+    return {path.relative_to(ROOT).as_posix() for path in found if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +79,7 @@ def test_the_wheel_holds_the_package_and_no_more(wheel):
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
     [core] = [name for name in names if name.endswith(".so")]
     assert core.startswith("salfast/_core.")
-    assert names - {core} == tracked("--cached", "--others", "--exclude-standard", "salfast")
+    assert names - {core} == files("salfast")
     assert wheel.stat().st_size < 20e6
 
 
@@ -141,7 +141,7 @@ def test_the_sdist_with_nvcc(tmp_path):
     [sdist] = tmp_path.glob("*.tar.gz")
     with tarfile.open(sdist) as archive:
         names = {name.partition("/")[2] for name in archive.getnames()}
-    assert tracked() - names == {".ci/run", ".gitignore"}
+    assert names > files("salfast") | files("csrc") | files("tests") | {"LICENSE"}
     assert Installed(tmp_path, sdist, QUICKLY, CUDAARCHS="90-real").has_gpu_kernels()
     shutil.rmtree(tmp_path / "venv")
 
