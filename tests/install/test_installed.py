@@ -54,7 +54,7 @@ class Installed:
 
 
 def files(folder):
-    found = (path for path in (ROOT / folder).rglob("*") if path.suffix not in (".pyc", ".so"))
+    found = (path for path in (ROOT / folder).rglob("*") if "__pycache__" not in path.parts)
     return {path.relative_to(ROOT).as_posix() for path in found if path.is_file()}
 
 
