@@ -1,6 +1,6 @@
 """Stochastic gradient descent and Adagrad, in float32."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,13 @@ class Epochs:
         penalties: tuple[float, float],
         rng: np.random.Generator,
     ) -> None:
-        problem = problem.take(rng.permutation(len(problem.y)))
+        X = problem.X
+        seen = problem.weights @ type(X)((np.ones(X.nnz), X.indices, X.indptr), X.shape)
+        single = type(X)((X.data.astype(np.float32), X.indices, X.indptr), X.shape)
+        problem = replace(problem, X=single).take(rng.permutation(len(problem.y)))
+        del single
         X, self._state, self._rng = problem.X, state, rng
-        self._rows = fm.TrainingRows((X.indptr, X.indices, X.data.astype(np.float32)), X.shape[1])
+        self._rows = fm.TrainingRows((X.indptr, X.indices, X.data), X.shape[1])
         self._data = problem.y.astype(np.float32), problem.weights.astype(np.float32)
         self._pairs = None if problem.groups is None else Pairs(problem)
         self._logistic, self._adaptive, self._penalties, self._done = (
@@ -69,9 +73,7 @@ class Epochs:
         )
         self._rate = rate if adaptive else rate / problem.weights.mean()
         # A feature's penalty is shared among its rows, so that every solver has the same objective.
-        state.seen = state.seen + np.bincount(
-            X.indices, np.repeat(problem.weights, np.diff(X.indptr)), X.shape[1]
-        )
+        state.seen = state.seen + seen
         state.features = np.array(state.features)
         state.features[:-1, _SHARE] = 1 / np.maximum(state.seen, 1e-30)
         state.factors = fm.aligned(state.factors.shape, np.float32, state.factors)

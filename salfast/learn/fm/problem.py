@@ -77,11 +77,11 @@ class Scaling:
         return cls(centres, sizes, y_centre, y_size if y_size > 1e-12 * abs(y_centre) else 1.0)
 
     def apply(self, problem: Problem) -> Problem:
-        """Centring needs the columns that were full to be full here too."""
+        """Changes `problem.X` in place. Centring needs columns that were full to be full again."""
         X = problem.X
         if self.centres.any() or (self.sizes != 1).any():
-            values = (X.data - self.centres[X.indices]) / self.sizes[X.indices]
-            X = sparse.csr_array((values, X.indices, X.indptr), X.shape)
+            X.data -= self.centres[X.indices]
+            X.data /= self.sizes[X.indices]
         return Problem(
             X, (problem.y - self.y_centre) / self.y_size, problem.weights, problem.groups
         )
