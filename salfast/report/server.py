@@ -55,6 +55,8 @@ def serve(app: FastAPI, host: str, port: int, announce: Callable[[int], None]) -
         listener = socket.create_server((host, port))
     except (OSError, OverflowError) as error:
         raise OptionError(f"cannot listen on {host}:{port}: {cause_of(error)}") from None
+    # Connections inherit this. Without it, each answer on an open one waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     announce(listener.getsockname()[1])
     # Requests name learners and carry the token, so they are not logged.
     uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])

@@ -80,7 +80,7 @@ def test_the_player(served, browse, video):
             True
         ),
     )
-    expect(page.locator("#time")).not_to_contain_text("/ 00:00")
+    page.wait_for_function("() => media.duration > 0")
     page.locator("#play").focus()
 
     def offered(position, **more):
