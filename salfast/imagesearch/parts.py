@@ -38,7 +38,9 @@ class Embedder:
 
     def net(self, threads: int | None = None) -> EmbeddingNet | None:
         return (
-            None if self.own else EmbeddingNet(self.model, self.description, self.device, threads)
+            None
+            if self.own
+            else EmbeddingNet(self.model, self.description, device=self.device, threads=threads)
         )
 
 

@@ -28,6 +28,7 @@ class EmbeddingNet(VisionNet):
         self,
         path: AnyPath | None = None,
         description: Classes = None,
+        *,
         device: str | None = None,
         threads: int | None = None,
     ) -> None:

@@ -66,7 +66,7 @@ class ImageTypeNet(EmbeddingNet):
         if own and classes is not None:
             raise OptionError(f"{name} has its own classes: give no class list")
         file = locate("image-types") if isinstance(path, OwnTypes | None) else path
-        super().__init__(file, own.classes if own else classes, device, threads)
+        super().__init__(file, own.classes if own else classes, device=device, threads=threads)
         if own:
             if own.net != self.net.checksum:
                 raise InputError(name, "taught on another version of the net: teach it again")

@@ -23,6 +23,10 @@ def session(path: str, content: bytes, threads: int) -> Any:
     options.intra_op_num_threads = threads  # a stated number also keeps it from pinning threads
     options.log_severity_level = 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Weights in other files would escape the checksum. None can lie in this "folder".
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", os.devnull
+    )
     try:
         return runtime.InferenceSession(
             content, options, providers=["CPUExecutionProvider"], enable_fallback=False

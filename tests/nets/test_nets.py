@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -181,3 +182,10 @@ def test_onnx_runtime_reports_nothing_and_leaves_the_home_folder_alone(tmp_path)
         [sys.executable, "-c", code], env=environment | {"HOME": str(tmp_path)}, check=True
     )
     assert list(tmp_path.iterdir()) == []
+
+
+def test_weights_in_another_file_are_refused_even_beside_the_net(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.load(models()["layout"].path()), "a.onnx", save_as_external_data=True)
+    with pytest.raises(InputError, match=r"a\.onnx: not an ONNX net in one file"):
+        Net("a.onnx")
