@@ -17,6 +17,7 @@ from typing import Any
 
 from salfast.errors import InputError, OutputError, writing
 from salfast.io.files import AnyPath
+from salfast.kernels.outputs import replacing
 
 FORMAT = 1
 PSEUDONYMS = "pseudonyms.csv"
@@ -67,7 +68,6 @@ class ResultFolder:
                     raise OutputError(
                         path, f"not a result folder, and its {taken[0]} is in the way"
                     )
-                (root / ".drafts").mkdir(parents=True, exist_ok=True)
                 with _replacing(root, _MARKER) as draft:
                     draft.write_text(
                         json.dumps({"format": FORMAT, "analysis": analysis, "marks": True})
@@ -98,13 +98,24 @@ class ResultFolder:
                     mark.parent.mkdir(exist_ok=True)
                     mark.touch()
 
+    def owns(self, name: str) -> bool:
+        """Whether a file of this name is at the top of the folder, and salfast wrote it."""
+        return (self.path / ".own" / name).exists() and (self.path / name).exists()
+
     def write_report(
         self, page: str, plots: Mapping[str, bytes], file: str = "report.html"
     ) -> Path:
+        """Writes a page, and its plots into report/, in place of those that it had before."""
         files = {f"report/{name}.svg": svg for name, svg in plots.items()}
-        for name, content in (files | {file: page.encode()}).items():
+        listing = f".own/{file}.plots"
+        before = _read_json(self.path / listing) if (self.path / listing).exists() else {}
+        index = json.dumps(dict.fromkeys(files)).encode()
+        for name, content in (files | {file: page.encode(), listing: index}).items():
             with self.replacing(name) as draft:
                 draft.write_bytes(content)
+        for old in self.path.glob("report/*.svg"):
+            if (name := f"report/{old.name}") in before and name not in files:
+                old.unlink(missing_ok=True)
         return self.path / file
 
     def runs(self) -> Iterator[dict[str, Any]]:
@@ -199,19 +210,11 @@ class Draft:
             os.fsync(file.fileno())
 
 
-@contextlib.contextmanager
-def _replacing(root: Path, name: str) -> Iterator[Path]:
-    draft, target = root / ".drafts" / f"file.{secrets.token_hex(8)}", root / name
-    try:
-        with writing(root):
-            draft.parent.mkdir(exist_ok=True)
-            yield draft
-            _sync(draft)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(target)
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+def _replacing(root: Path, name: str) -> contextlib.AbstractContextManager[Path]:
+    with writing(root):
+        for folder in (root / ".drafts", (root / name).parent):
+            folder.mkdir(parents=True, exist_ok=True)
+    return replacing(root / name, root / ".drafts" / f"file.{secrets.token_hex(8)}")
 
 
 def _sync(path: Path) -> None:

@@ -110,6 +110,7 @@ def write_study(
     for table in tables.values():
         digest.update(table.write_csv().encode())
     key = digest.hexdigest()[:32]
+    before = folder.catalogue().get(STUDY)
     with folder.drafting(key) as draft:
         for name, table in tables.items():
             write_part(draft, name, 0, table)
@@ -118,11 +119,22 @@ def write_study(
     folder.log(json.loads(json.dumps(run, default=float)), [Entry(STUDY, key)])
     folder.sweep()
     export(folder, tables, format)
+    # No file of an earlier run may pass for this one's.
+    earlier = _table_names(folder.result(before.key)) if before and before.key else set()
+    for other in set(EXPORT_FORMATS) - {format}:
+        export(folder, [name for name in tables if folder.owns(f"{name}.{other}")], other)
+    for name in (f"{old}.{kind}" for old in earlier - {*tables} for kind in EXPORT_FORMATS):
+        if folder.owns(name):
+            (folder.path / name).unlink()
 
 
 def parts_of(result: Path, table: str) -> list[str]:
     names = (name for name in os.listdir(result) if name.rpartition("-")[0] == table)
     return [os.path.join(result, name) for name in sorted(names)]
+
+
+def _table_names(result: Path) -> set[str]:
+    return {path.name.rpartition("-")[0] for path in result.glob("*-*.parquet")}
 
 
 def check_export_format(format: str | None) -> None:
@@ -189,9 +201,7 @@ def _table(
         if entry.key and entry.key in done:
             parts = parts_of(folder.result(entry.key), table)
             if not parts:
-                names = {
-                    path.name.rpartition("-")[0] for path in folder.result(entry.key).glob("*-*")
-                }
+                names = _table_names(folder.result(entry.key))
                 known = ", ".join(sorted(names if is_study else {"recordings", *names, *totals}))
                 raise InputError(folder.path, f"has no table {table!r}, only {known}")
             if is_study:

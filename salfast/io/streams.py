@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from salfast.errors import InputError
 from salfast.io.video.container import open_video
 from salfast.io.video.frame import Frame, Layout
+from salfast.io.video.stretches import SEEKABLE
 
 Sound = NDArray[np.float32]
 #: Timestamps may be off by this many seconds before sound counts as having a gap.
 _JITTER = 0.06
 _LEAD = 1.0  # decoding starts this early, since frames are stored out of order
-_INDEXED = "mov,mp4", "matroska"
 
 
 def read_sound(
@@ -134,7 +134,7 @@ def _seek(video: VideoStream, origin: float, start: float) -> None:
     container = video.container
     assert isinstance(container, av.container.InputContainer)
     time, length = start - 2 * _LEAD, (container.duration or 0) / av.time_base
-    if container.format.name.startswith(_INDEXED) and video.time_base and 0 < time < length:
+    if container.format.name.startswith(SEEKABLE) and video.time_base and 0 < time < length:
         with contextlib.suppress(av.FFmpegError):
             container.seek(int((origin + time) / video.time_base), stream=video)
 

@@ -51,9 +51,9 @@ def require_disk(size: int, path: str | os.PathLike[str]) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A path to write to. When the block ends well, it becomes `path` in one step."""
-    draft = Path(f"{os.fspath(path)}.{secrets.token_hex(4)}.part")
+def replacing(path: str | os.PathLike[str], draft: Path | None = None) -> Iterator[Path]:
+    """A path to write to, by default beside `path`. When the block ends well, it becomes that."""
+    draft = draft or Path(f"{os.fspath(path)}.{secrets.token_hex(4)}.part")
     try:
         with writing(path):
             yield draft

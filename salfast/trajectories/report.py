@@ -56,8 +56,6 @@ def write_report(folder: ResultFolder, findings: Findings, hidden: pl.Series | N
             ),
         },
     )
-    if "lessons" not in figures:  # from an earlier run
-        (folder.path / "report/lessons.svg").unlink(missing_ok=True)
     return folder.write_report(page, figures)
 
 

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from salfast import io
 from salfast.errors import InputError, OutputError, SalfastWarning
 from salfast.io.folder import ResultFolder
-from salfast.io.results import write_table
+from salfast.io.results import write_study, write_table
 from salfast.scan import Feature, scan
 
 
@@ -92,6 +92,16 @@ def test_the_second_of_two_jobs_succeeds_even_if_its_draft_is_swept(out):
         folder.sweep()
         slower.write("record.json", b"{}")
     assert (folder.record("abcd"), os.listdir(out / ".drafts")) == ({"by": "quick"}, [])
+
+
+def test_a_rerun_of_a_study_leaves_no_file_of_the_earlier_one(out):
+    folder = ResultFolder.create(out, "gain")
+    for value, names, format in [(1, "ab", "csv"), (2, "a", "parquet")]:
+        write_study(folder, {n: pl.DataFrame({"x": [value]}) for n in names}, {}, {}, {}, format)
+        folder.write_report("", dict.fromkeys(names, b"<svg/>"))
+        (out / "report/mine.svg").touch()
+    assert [pl.read_csv(path).item() for path in out.glob("*.csv")] == [2]
+    assert sorted(os.listdir(out / "report")) == ["a.svg", "mine.svg"]
 
 
 def test_format_1_opens():

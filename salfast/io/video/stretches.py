@@ -18,7 +18,7 @@ from salfast.io.video.recording import Recording
 
 SECONDS = 600
 # These have an index, and their clocks cannot restart.
-_SEEKABLE = ("mov,mp4", "matroska")
+SEEKABLE = ("mov,mp4", "matroska")
 
 
 class Header(NamedTuple):
@@ -47,7 +47,7 @@ def header(path: str) -> Header | None:
             assert isinstance(container, av.container.InputContainer)
             seconds = (container.duration or 0) / av.time_base
             rate = min(float(stream.average_rate or 30), 240)
-            seekable = container.format.name.startswith(_SEEKABLE)
+            seekable = container.format.name.startswith(SEEKABLE)
             return (
                 Header(seconds, stream.width * stream.height * rate, seekable)
                 if 0 < seconds < 1e7
