@@ -22,13 +22,14 @@ from salfast.batch import cluster, planning
 from salfast.batch.inputs import parse_shard
 from salfast.batch.job import Ending
 from salfast.batch.journal import Journal, journals
-from salfast.batch.processing import cores_for, process
+from salfast.batch.processing import process
 from salfast.errors import InputError, OptionError, OutputError
 from salfast.io import results, tables
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.times import seconds_of
 from salfast.kernels.outputs import mapped_file, require_disk
+from salfast.kernels.runtime import cores_for
 
 __all__ = ["distance_matrix"]
 

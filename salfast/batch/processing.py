@@ -5,20 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from salfast import kernels
 from salfast.batch.job import Ending
 from salfast.batch.journal import Journal
 from salfast.batch.outcome import Progress
 from salfast.batch.workers import U, Work, in_workers, throttled
-from salfast.errors import OptionError
 
 Reporter = Callable[[Progress], None] | None
-
-
-def cores_for(workers: int | None) -> int:
-    if workers is not None and workers < 1:
-        raise OptionError(f"workers: expected at least 1, got {workers}")
-    return min(workers or kernels.default_threads(), kernels.default_threads())
 
 
 def process(

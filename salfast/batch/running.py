@@ -12,10 +12,11 @@ from salfast.batch import inputs as finding
 from salfast.batch.finishing import collect, finish_if_due
 from salfast.batch.job import Analysis, Unit
 from salfast.batch.outcome import Outcome
-from salfast.batch.processing import Reporter, cores_for
+from salfast.batch.processing import Reporter
 from salfast.batch.working import do_units
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
+from salfast.kernels.runtime import cores_for
 
 
 def run(

@@ -7,9 +7,10 @@ from functools import partial
 from salfast.batch.job import Analysis, Unit, carry_out, stage_key
 from salfast.batch.journal import Journal
 from salfast.batch.outcome import Outcome
-from salfast.batch.processing import Reporter, cores_for, process
+from salfast.batch.processing import Reporter, process
 from salfast.errors import InputError
 from salfast.io.folder import Entry, ResultFolder
+from salfast.kernels.runtime import cores_for
 
 
 def do_units(

@@ -1,5 +1,6 @@
 """The `salfast` command. Each subcommand imports what it needs when it runs."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -10,7 +11,6 @@ import salfast
 from salfast._allocation import THREAD_VARIABLES, default_threads
 from salfast.cli import (
     classroom,
-    cluster,
     distances,
     doctor,
     gain,
@@ -19,8 +19,10 @@ from salfast.cli import (
     models,
     scan,
     screen,
+    status,
     trajectories,
 )
+from salfast.cli.output import complain
 from salfast.errors import OptionError, SalfastError
 
 app = typer.Typer(
@@ -37,7 +39,7 @@ app.command()(trajectories.trajectories)
 app.add_typer(jumps.app, name="jumps")
 app.add_typer(images.app, name="images")
 app.command()(distances.distances)
-app.command()(cluster.status)
+app.command()(status.status)
 app.add_typer(models.app, name="models")
 app.command()(doctor.doctor)
 
@@ -62,8 +64,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for name in ("OMP_NUM_THREADS", *THREAD_VARIABLES):  # libraries count the machine's cores
         os.environ.setdefault(name, str(default_threads()))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit a Windows code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="salfast")
     except (SalfastError, MemoryError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        complain("error", error)
         sys.exit(2 if isinstance(error, OptionError) else 1)

@@ -1,117 +1,58 @@
-"""The options, progress and output that commands share."""
+"""Commands over many inputs: their options for a cluster, running them, and their outcome."""
 
-import contextlib
 import dataclasses
-import json
-import logging
+import functools
+import inspect
 import shlex
-import sys
-import time
-from collections.abc import Callable, Iterator
-from datetime import timedelta
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from salfast.cli.options import given, option
+from salfast.cli.output import print_json, progress_display
 from salfast.errors import OptionError, printable
 
 if TYPE_CHECKING:
-    from salfast.batch import Outcome, Progress
+    from salfast.batch import Outcome
+
+_OPTIONS = {
+    "dry_run": Annotated[bool, typer.Option("--dry-run", help="Only estimate the core hours.")],
+    "slurm": Annotated[
+        bool, typer.Option("--slurm", help="Submit a job array, with --workers CPUs a job.")
+    ],
+    "partition": Annotated[str | None, option("NAME", "With --slurm.")],
+    "time": Annotated[str | None, option("H:MM:SS", "With --slurm: for each job.", "4:00:00")],
+    "memory": Annotated[str | None, option("SIZE", "With --slurm: for each job, such as 8G.")],
+    "gpus": Annotated[str | None, option("[TYPE:]N", "With --slurm: for each job.")],
+    "account": Annotated[str | None, option("NAME", "With --slurm.")],
+    "jobs": Annotated[int | None, option("N", "With --slurm: the most in the array.", "100")],
+    "wait": Annotated[bool, typer.Option("--wait", help="With --slurm: until the jobs end.")],
+}
 
 
-def option(metavar: str, text: str, default: str = "") -> Any:
-    return typer.Option(metavar=metavar, help=f"{text} [default: {default}]" if default else text)
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `_OPTIONS` to a command that ends in `run`, which finds them in its context."""
 
+    @functools.wraps(command)
+    def extended(**values: Any) -> None:
+        command(**{name: value for name, value in values.items() if name not in _OPTIONS})
 
-Seed = Annotated[int | None, option("N", "For samples and starts.", "0")]
-DateOrder = Annotated[str | None, option("dmy|mdy|ymd", "For dates that leave it open.")]
-Encoding = Annotated[str | None, option("NAME", "Of text files.", "UTF-8")]
-TableFormat = Annotated[str | None, option("csv|parquet", "Of the tables.", "parquet")]
-Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or globs.")]
-ListedInputs = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="INPUT...", help="Files, folders or globs. [default: the manifest's]"),
-]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The result folder. A rerun resumes.")]
-Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="Cores to use. [default: all allowed]")
-]
-Shard = Annotated[
-    str | None, typer.Option(metavar="I/N", help="Do only part I of N, counted from 0.")
-]
-Format = Annotated[
-    str | None, typer.Option(metavar="csv|parquet", help="Also write each table as one file.")
-]
-Device = Annotated[str, typer.Option(metavar="cpu|cuda|cuda:N", help="Where to compute.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
-Names = Annotated[bool, typer.Option("--names", help="In the report, in place of pseudonyms.")]
-KeepDamaged = Annotated[
-    bool, typer.Option("--keep-damaged", help="Read what can be read of damaged files.")
-]
-
-LOG_SECONDS = 10
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, since a progress bar redirects it.
-        print(f"{record.levelname.lower()}: {record.getMessage()}", file=sys.stderr, flush=True)
-
-
-@contextlib.contextmanager
-def progress_display() -> Iterator[Callable[["Progress"], None]]:
-    """A bar on a terminal, and a line now and then in a job log. Both go to standard error."""
-    logging.getLogger("salfast").handlers = [_Lines()]
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import BarColumn
-        from rich.progress import Progress as Bar
-
-        console = Console(stderr=True, soft_wrap=True)
-        with Bar(BarColumn(), "{task.description}", console=console, transient=True) as bar:
-            task = bar.add_task("starting", total=1)
-            yield lambda now: bar.update(task, completed=now.share, description=_describe(now))
-        return
-    due = time.monotonic() + 2
-
-    def line(now: "Progress") -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + LOG_SECONDS
-            print(_describe(now), file=sys.stderr, flush=True)
-
-    yield line
-
-
-@contextlib.contextmanager
-def stage_display() -> Iterator[Callable[[str], None]]:
-    """For work in stages: a spinner on a terminal, and in a job log a line for each late stage."""
-    logging.getLogger("salfast").handlers = [_Lines()]
-    if sys.stderr.isatty():
-        from rich.console import Console
-
-        with Console(stderr=True, soft_wrap=True).status("starting") as status:
-            yield status.update
-        return
-    due = time.monotonic() + LOG_SECONDS
-    yield lambda name: print(f"{name}...", file=sys.stderr) if time.monotonic() > due else None
-
-
-def given(context: typer.Context) -> dict[str, Any]:
-    """The options that the user set. The Python call has the defaults of the others."""
-    return {k: v for k, v in context.params.items() if v not in (None, ()) and k != "as_json"}
-
-
-def dropped(counts: dict[str, int]) -> str:
-    return "".join(f", {count:,} dropped ({why})" for why, count in counts.items())
-
-
-def _describe(now: "Progress") -> str:
-    left = (
-        "" if now.seconds_left is None else f", {timedelta(seconds=round(now.seconds_left))} left"
+    signature, flags = inspect.signature(command), ("dry_run", "slurm", "wait")
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if name in flags else None,
+            annotation=kind,
+        )
+        for name, kind in _OPTIONS.items()
+    ]
+    vars(extended)["__signature__"] = signature.replace(
+        parameters=[*signature.parameters.values(), *added]
     )
-    return f"{now.share:.0%}, {now.finished:,} of {now.total:,} inputs{left}"
+    extended.__annotations__ = command.__annotations__ | _OPTIONS
+    return extended
 
 
 def run(
@@ -120,9 +61,9 @@ def run(
     """Calls an analysis of many inputs with the command's options, and concludes."""
     from salfast.batch import Slurm, signals
 
-    options: dict[str, Any] = dict.fromkeys({"inputs"}.intersection(context.params)) | given(
-        context
-    )
+    options = given(context)
+    if "inputs" in context.params:  # a manifest may list them
+        options.setdefault("inputs", None)
     own = {f.name: options.pop(f.name) for f in dataclasses.fields(Slurm) if f.name in options}
     if options.pop("slurm"):
         options["executor"] = Slurm(**own)
@@ -136,7 +77,7 @@ def run(
 def conclude(outcome: "Outcome", as_json: bool, product: str = "Report") -> None:
     """Prints the outcome, and exits with 1 if any input failed."""
     if as_json:
-        print(json.dumps(dataclasses.asdict(outcome), default=str))
+        print_json(outcome)
     elif found := outcome.estimate:
         hours = f" ({found.hours:,.1f} hours of recordings)" if found.hours else ""
         print(f"{found.inputs:,} to do{hours}, {len(outcome.skipped):,} already done")

@@ -1,13 +1,11 @@
-import dataclasses
-import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from salfast.cli import batching, cluster, serving
-from salfast.cli.batching import option
+from salfast.cli import batching, options, output, serving
+from salfast.cli.options import option
 from salfast.errors import printable
 
 app = serving.group(
@@ -20,11 +18,11 @@ Concept = Annotated[str, option("NAME", "What was labelled.")]
 
 
 @app.command()
-@cluster.with_options
+@batching.with_options
 def measure(
     context: typer.Context,
-    out: batching.Out,
-    inputs: batching.ListedInputs = None,
+    out: options.Out,
+    inputs: options.ListedInputs = None,
     manifest: Annotated[
         Path | None, option("FILE", "recording, course, camera, teacher_time, _x, _y, _voice.")
     ] = None,
@@ -42,14 +40,14 @@ def measure(
     camera: Annotated[
         str | None, option("back|front", "Where in the room it stands.", "back")
     ] = None,
-    device: batching.Device = "cpu",
-    workers: batching.Workers = None,
-    shard: batching.Shard = None,
-    format: batching.Format = None,
-    names: batching.Names = False,
-    keep_damaged: batching.KeepDamaged = False,
-    encoding: batching.Encoding = None,
-    as_json: batching.Json = False,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+    shard: options.Shard = None,
+    format: options.Format = None,
+    names: options.Names = False,
+    keep_damaged: options.KeepDamaged = False,
+    encoding: options.Encoding = None,
+    as_json: options.Json = False,
 ) -> None:
     """Measure lessons, and cut them into clips."""
     from salfast.classroom import classroom
@@ -98,24 +96,21 @@ def evaluate(
     folder: Folder,
     concept: Concept = "useful",
     splits: Annotated[int, option("N", "Random splits.")] = 100,
-    seed: batching.Seed = None,
-    as_json: batching.Json = False,
+    seed: options.Seed = None,
+    names: options.Names = False,
+    as_json: options.Json = False,
 ) -> None:
     """Report accuracy, agreement, the learning curve and productivity."""
     from salfast.classroom import evaluate
 
-    found = evaluate(**batching.given(context))
+    found = evaluate(**options.given(context))
     if as_json:
-        print(
-            json.dumps(
-                vars(found), default=lambda v: v.to_dicts() if hasattr(v, "to_dicts") else str(v)
-            )
-        )
+        output.print_json(found)
         return
     for row in found.accuracy.to_dicts():
         print(
-            f"{row['coder']}, {printable(row['course'])}: {row['accuracy']:.1%} against a "
-            f"majority of {row['majority']:.1%}"
+            f"{printable(row['coder'])}, {printable(row['course'])}: {row['accuracy']:.1%} "
+            f"against a majority of {row['majority']:.1%}"
         )
     print(*found.notes, f"Report: {printable(str(found.report))}", sep="\n")
 
@@ -130,7 +125,7 @@ def export_labels(
     """Write all clips and labels as CSV or ELAN."""
     from salfast.classroom import export_labels
 
-    files = export_labels(**batching.given(context))
+    files = export_labels(**options.given(context))
     print(printable(str(files[0])) + f" and {len(files) - 1:,} more" * (len(files) > 1))
 
 
@@ -145,15 +140,15 @@ def import_labels(
     concept: Concept = "useful",
     replace: Annotated[bool, typer.Option("--replace", help="Override stored labels.")] = False,
     by_name: Annotated[bool, typer.Option("--by-name", help="Ignore recordings' folders.")] = False,
-    encoding: batching.Encoding = None,
-    as_json: batching.Json = False,
+    encoding: options.Encoding = None,
+    as_json: options.Json = False,
 ) -> None:
     """Read clips and labels from CSV or ELAN."""
     from salfast.classroom import import_labels
 
-    found = import_labels(**batching.given(context))
+    found = import_labels(**options.given(context))
     if as_json:
-        print(json.dumps(dataclasses.asdict(found)))
+        output.print_json(found)
         return
     print(
         f"{found.labels:,} labels, of which {found.changed:,} replace another; {found.clips:,} "

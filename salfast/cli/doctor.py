@@ -1,17 +1,15 @@
-import json
-
 import typer
 
-from salfast.cli import batching
+from salfast.cli import options, output
 
 
-def doctor(as_json: batching.Json = False) -> None:
+def doctor(as_json: options.Json = False) -> None:
     """Show what this machine offers, and check each back end."""
     from salfast.health import examine
 
     found = examine()
     if as_json:
-        print(json.dumps(found))
+        output.print_json(found)
     else:
         missing = [name for name, present in found["decoders"].items() if not present]
         decoders = ", ".join(name for name in found["decoders"] if name not in missing)

@@ -1,12 +1,11 @@
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from salfast.cli import batching, serving
-from salfast.cli.batching import option
+from salfast.cli import options, output, serving
+from salfast.cli.options import option
 from salfast.errors import OptionError, printable, writing
 
 app = serving.group(
@@ -30,13 +29,12 @@ Column = Annotated[str | None, option("COLUMN", "If it is not found by itself.")
 MaxScore = Annotated[
     list[str] | None, option("[TOPIC=]N", "The test's maximum. Repeat for topics.")
 ]
-Device = Annotated[str | None, option("cpu|cuda|cuda:N", "For the recordings.", "cpu")]
 
 
 @app.command()
 def fit(
     context: typer.Context,
-    out: Annotated[Path, option("DIR", "The result folder.")],
+    out: options.StudyOut,
     study: Study = None,
     scores: Scores = None,
     logs: Logs = None,
@@ -69,29 +67,28 @@ def fit(
     repeats: Annotated[int | None, option("N", "Of the cross-validation.", "10")] = None,
     permutations: Annotated[int | None, option("N", "For the p-value.", "199")] = None,
     trees: Annotated[int | None, option("N", "In a forest.", "100")] = None,
-    seed: batching.Seed = None,
-    workers: batching.Workers = None,
-    device: Device = None,
-    date_order: batching.DateOrder = None,
-    encoding: batching.Encoding = None,
-    format: batching.TableFormat = None,
-    names: batching.Names = False,
-    as_json: batching.Json = False,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    device: options.Device = "cpu",
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    format: options.TableFormat = None,
+    names: options.Names = False,
+    as_json: options.Json = False,
 ) -> None:
     """From a study to a report, tables and a model."""
     from salfast.gain import analyse
 
-    with batching.stage_display() as progress:
-        findings = analyse(progress=progress, **_options(context))
+    with output.stage_display() as progress:
+        findings = analyse(progress=progress, **_given(context))
     summary = findings.summary
-    if as_json:
-        print(json.dumps(summary | {"notes": findings.notes, "report": str(findings.report)}))
-    else:
-        counts = ", ".join(f"{count} {group}" for group, count in summary["features"].items())
-        print(f"{summary['evaluated']:,} of {summary['participants']:,} participants evaluated")
-        print(f"Features: {counts}")
-        print(summary["verdict"])
-        print(f"Report: {printable(str(findings.report))}")
+    output.print_findings(
+        findings,
+        as_json,
+        f"{summary['evaluated']:,} of {summary['participants']:,} participants evaluated",
+        "Features: " + ", ".join(f"{n} {group}" for group, n in summary["features"].items()),
+        summary["verdict"],
+    )
     raise typer.Exit(1 if summary["failed_files"] else 0)
 
 
@@ -112,20 +109,20 @@ def check(
     post: Column = None,
     topic: Column = None,
     max_score: MaxScore = None,
-    date_order: batching.DateOrder = None,
-    encoding: batching.Encoding = None,
-    as_json: batching.Json = False,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    as_json: options.Json = False,
 ) -> None:
     """Name everyone with something missing, without measuring anything."""
     from salfast.gain import load_study
 
-    with batching.stage_display():
-        found = load_study(**_options(context))
+    with output.stage_display():
+        found = load_study(**_given(context))
     counts = {part: len(names) for part, names in found.having.items()}
     problems = found.problems.table
     if as_json:
         summary = {"participants": len(found.participants), "having": counts}
-        print(json.dumps(summary | {"problems": problems.to_dicts(), "unused": found.unused}))
+        output.print_json(summary | {"problems": problems, "unused": found.unused})
     else:
         having = ", ".join(f"{count:,} with {part}" for part, count in counts.items())
         print(f"{len(found.participants):,} participants: {having}")
@@ -150,18 +147,18 @@ def predict(
     manifest: Manifest = None,
     dictionary: Dictionary = None,
     screen_out: Annotated[Path | None, option("DIR", "Keep the recordings' results here.")] = None,
-    workers: batching.Workers = None,
-    device: Device = None,
-    date_order: batching.DateOrder = None,
-    encoding: batching.Encoding = None,
-    as_json: batching.Json = False,
+    workers: options.Workers = None,
+    device: options.Device = "cpu",
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    as_json: options.Json = False,
 ) -> None:
     """Print predictions for new sessions, which need no scores, as CSV."""
     from salfast import gain
     from salfast.io.results import write_table
 
-    with batching.stage_display() as progress:
-        found = gain.predict(progress=progress, **_options(context))
+    with output.stage_display() as progress:
+        found = gain.predict(progress=progress, **_given(context))
     if as_json:
         print(found.write_json())
     else:
@@ -169,15 +166,15 @@ def predict(
             write_table(found.lazy(), sys.stdout.buffer, "csv")  # type: ignore[arg-type]
 
 
-def _options(context: typer.Context) -> dict[str, Any]:
-    options = batching.given(context)
-    if "columns" in options:
-        names = (name.strip() for item in options["columns"] for name in item.split(","))
-        options["columns"] = [name for name in names if name]
-    if "max_score" in options:
-        pairs = [item.rpartition("=") for item in options["max_score"]]
+def _given(context: typer.Context) -> dict[str, Any]:
+    given = options.given(context)
+    if "columns" in given:
+        names = (name.strip() for item in given["columns"] for name in item.split(","))
+        given["columns"] = [name for name in names if name]
+    if "max_score" in given:
+        pairs = [item.rpartition("=") for item in given["max_score"]]
         try:
-            options["max_score"] = {topic.strip() or None: float(n) for topic, _, n in pairs}
+            given["max_score"] = {topic.strip() or None: float(n) for topic, _, n in pairs}
         except ValueError as error:
             raise OptionError(f"max score: expected N or TOPIC=N ({error})") from None
-    return options
+    return given

@@ -1,12 +1,11 @@
-import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from salfast.cli import batching, cluster, serving
-from salfast.cli.batching import option
+from salfast.cli import batching, options, output, serving
+from salfast.cli.options import option
 from salfast.errors import printable
 
 app = typer.Typer(
@@ -16,13 +15,13 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of `imag
 
 
 @app.command()
-@cluster.with_options
+@batching.with_options
 def index(
     context: typer.Context,
     folder: Annotated[
         Path, typer.Argument(metavar="FOLDER", help="Of images, or of results of scan or screen.")
     ],
-    out: batching.Out,
+    out: options.Out,
     model: Annotated[
         Path | None, option("FILE", "An ONNX net for embeddings.", "salfast's")
     ] = None,
@@ -31,11 +30,11 @@ def index(
     ] = None,
     vectors: Annotated[Path | None, option("FILE", "Your own vectors: a table, or .npy.")] = None,
     rows: Annotated[Path | None, option("FILE", "The image of each row of the .npy file.")] = None,
-    device: batching.Device = "cpu",
-    workers: batching.Workers = None,
-    shard: batching.Shard = None,
-    encoding: batching.Encoding = None,
-    as_json: batching.Json = False,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+    shard: options.Shard = None,
+    encoding: options.Encoding = None,
+    as_json: options.Json = False,
 ) -> None:
     """Describe each image. A rerun reads only what is new or has changed."""
     from salfast.imagesearch import index
@@ -50,8 +49,8 @@ def serve(
     study: Annotated[
         Path | None, option("FILE", "Run a study with these tasks: task, kind, text, target.")
     ] = None,
-    encoding: batching.Encoding = None,
-    device: batching.Device = "cpu",
+    encoding: options.Encoding = None,
+    device: options.Device = "cpu",
     host: serving.Host = "127.0.0.1",
     port: serving.Port = 8752,
     allow_host: serving.AllowHost = None,
@@ -66,11 +65,14 @@ def serve(
 
 
 @app.command()
-def report(folder: Folder) -> None:
+def report(folder: Folder, as_json: options.Json = False) -> None:
     """Analyse a study: relevant and useful images, questionnaires, and the tests."""
     from salfast.imagesearch import analyse_study
 
     found = analyse_study(folder)
+    if as_json:
+        output.print_json(found)
+        return
     print(f"{len(found.trials):,} finished tasks\nReport: {printable(str(found.report))}")
 
 
@@ -79,16 +81,15 @@ def compare(
     context: typer.Context,
     folder: Folder,
     queries: Annotated[int, option("N", "Searches for each class.")] = 5,
-    seed: batching.Seed = None,
-    as_json: batching.Json = False,
+    seed: options.Seed = None,
+    as_json: options.Json = False,
 ) -> None:
     """Compare the three systems with a simulated searcher, taking folders for classes."""
     from salfast.imagesearch import compare_systems
 
-    found = compare_systems(**batching.given(context))
+    found = compare_systems(**options.given(context))
     if as_json:
-        table, report = found.table.to_dicts(), str(found.report)
-        print(json.dumps({"table": table, "chance": found.chance, "report": report}))
+        output.print_json(found)
         return
     for system, method, labels, precision, *_ in found.table.rows():
         print(f"{system:<12}{method:<13}{labels:>3} judged  precision at 20: {precision:.1%}")

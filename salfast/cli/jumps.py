@@ -1,13 +1,12 @@
 import functools
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from salfast.cli import batching, serving
-from salfast.cli.batching import option
-from salfast.errors import OptionError, printable
+from salfast.cli import options, output, serving
+from salfast.cli.options import option
+from salfast.errors import OptionError
 
 app = serving.group(
     "Where do learners jump back to in a video? `jumps LOG --out DIR` means `jumps fit`.", "fit"
@@ -19,7 +18,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The result folder o
 def fit(
     context: typer.Context,
     log: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Files or folders.")],
-    out: Annotated[Path, option("DIR", "The result folder.")],
+    out: options.StudyOut,
     lengths: Annotated[
         Path | None, option("FILE", "video, length in seconds.", "estimated")
     ] = None,
@@ -29,26 +28,26 @@ def fit(
     courses: Annotated[Path | None, option("FILE", "course, group.")] = None,
     gap: Annotated[float | None, option("SECONDS", "Seeks this close are one jump.", "5")] = None,
     negatives: Annotated[int | None, option("M", "Wrong ends sampled for each jump.", "4")] = None,
-    seed: batching.Seed = None,
-    date_order: batching.DateOrder = None,
-    encoding: batching.Encoding = None,
-    format: batching.TableFormat = None,
-    device: batching.Device = "cpu",
-    as_json: batching.Json = False,
+    seed: options.Seed = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    format: options.TableFormat = None,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
 ) -> None:
     """From a clickstream to a report, tables and suggestions."""
     from salfast.jumps import analyse
 
-    with batching.stage_display() as progress:
-        findings = analyse(progress=progress, **batching.given(context))
+    with output.stage_display() as progress:
+        findings = analyse(progress=progress, **options.given(context))
     summary = findings.summary
-    if as_json:
-        print(json.dumps(summary | {"notes": findings.notes, "report": str(findings.report)}))
-        return
-    print(f"{summary['events']:,} events{batching.dropped(summary['dropped'])}")
-    print(", ".join(f"{summary[name]:,} {name}" for name in ("jumps", "users", "videos")))
-    print(f"Suggestions use: {findings.suggester.method}")
-    print(f"Report: {printable(str(findings.report))}")
+    output.print_findings(
+        findings,
+        as_json,
+        f"{summary['events']:,} events{output.dropped(summary['dropped'])}",
+        ", ".join(f"{summary[name]:,} {name}" for name in ("jumps", "users", "videos")),
+        f"Suggestions use: {findings.suggester.method}",
+    )
 
 
 @app.command()
@@ -64,9 +63,7 @@ def suggest(
 
     suggester = Suggester.load(folder)
     try:
-        print(
-            json.dumps([item._asdict() for item in suggester.suggest(user, video, position, top)])
-        )
+        output.print_json([s._asdict() for s in suggester.suggest(user, video, position, top)])
     except ValueError as error:
         raise OptionError(str(error)) from None
 

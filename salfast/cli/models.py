@@ -1,12 +1,11 @@
 import dataclasses
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from salfast.cli import batching, screen
-from salfast.cli.batching import option
+from salfast.cli import options, output, screen
+from salfast.cli.options import option
 from salfast.errors import printable
 
 app = typer.Typer(
@@ -18,7 +17,7 @@ Folder = Annotated[
 
 
 @app.command("list")
-def list_models(folder: Folder = None, as_json: batching.Json = False) -> None:
+def list_models(folder: Folder = None, as_json: options.Json = False) -> None:
     """Show each model, and whether it is ready."""
     from salfast.nets import models
 
@@ -27,7 +26,7 @@ def list_models(folder: Folder = None, as_json: batching.Json = False) -> None:
         for model in models().values()
     ]
     if as_json:
-        print(json.dumps(rows))
+        output.print_json(rows)
         return
     for row in rows:
         facts = f"{row['size'] / 1e6:.1f} MB, {row['licence']}"
@@ -55,18 +54,18 @@ def fetch(
 def teach(
     examples: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for each class.")],
     out: Annotated[Path, option("FILE.npz", "The classifier, for `screen --type-net`.")],
-    device: batching.Device = "cpu",
-    as_json: batching.Json = False,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
 ) -> None:
     """Make a classifier of your own image types from examples."""
     from salfast import nets
 
-    with batching.stage_display():
+    with output.stage_display():
         types = nets.teach(examples, out, device=device)
     rows = list(zip(types.classes, types.examples, types.recall, strict=True))
     if as_json:
-        print(
-            json.dumps([dict(zip(("class", "examples", "recall"), r, strict=True)) for r in rows])
+        output.print_json(
+            [dict(zip(("class", "examples", "recall"), r, strict=True)) for r in rows]
         )
         return
     for name, count, recall in rows:
@@ -80,13 +79,13 @@ def sample(
     results: Annotated[Path, typer.Argument(metavar="DIR", help="The result folder of `screen`.")],
     out: Annotated[Path, option("DIR", "A new folder for the frames.")],
     count: Annotated[int, option("N", "How many.")] = 50,
-    seed: batching.Seed = None,
+    seed: options.Seed = None,
 ) -> None:
     """Export random learning frames, to be labelled in the VGG Image Annotator."""
     from salfast.report.recordings import counted
     from salfast.screen import sample_frames
 
-    with batching.stage_display():
+    with output.stage_display():
         frames = sample_frames(results, out, count=count, seed=seed or 0)
     project = printable(str(out / "via_project.json"))
     print(f"{counted(len(frames), 'frame')}. Load {project} in VIA 2.")
@@ -99,17 +98,17 @@ def check(
     labels: Annotated[Path, typer.Argument(metavar="LABELS", help="VIA's JSON or CSV.")],
     layout_net: Annotated[Path | None, option("FILE", "An ONNX net.", "salfast's")] = None,
     layout_classes: screen.Classes = None,
-    device: batching.Device = "cpu",
-    as_json: batching.Json = False,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
 ) -> None:
     """Score the layout net against your labels, and write masks to fine-tune it on."""
     from salfast.report.recordings import counted
     from salfast.screen import check_layout
 
-    with batching.stage_display():
-        found = check_layout(**batching.given(context))
+    with output.stage_display():
+        found = check_layout(**options.given(context))
     if as_json:
-        print(json.dumps(vars(found) | {"classes": found.classes.to_dicts()}))
+        output.print_json(found)
         return
     heads = "IoU", "true share", "found share", "mean error", "correlation"
     print(f"{'class':<14}" + "".join(f"{head:>13}" for head in heads))

@@ -2,27 +2,27 @@ from typing import Annotated
 
 import typer
 
-from salfast.cli import batching, cluster
+from salfast.cli import batching, options
 
 
-@cluster.with_options
+@batching.with_options
 def scan(
     context: typer.Context,
-    inputs: batching.Inputs,
-    out: batching.Out,
+    inputs: options.Inputs,
+    out: options.Out,
     fps: Annotated[
         float | None, typer.Option(metavar="F", help="Samples a second. [default: every frame]")
     ] = None,
     features: Annotated[
         str, typer.Option(metavar="NAMES", help="What to measure, separated by commas.")
     ] = "difference,changed,colour,texture",
-    workers: batching.Workers = None,
-    shard: batching.Shard = None,
-    format: batching.Format = None,
-    names: batching.Names = False,
-    keep_damaged: batching.KeepDamaged = False,
-    device: batching.Device = "cpu",
-    as_json: batching.Json = False,
+    workers: options.Workers = None,
+    shard: options.Shard = None,
+    format: options.Format = None,
+    names: options.Names = False,
+    keep_damaged: options.KeepDamaged = False,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
 ) -> None:
     """Measure the frames of recordings, and find still stretches and cuts."""
     from salfast.scan import scan

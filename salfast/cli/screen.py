@@ -3,17 +3,17 @@ from typing import Annotated
 
 import typer
 
-from salfast.cli import batching, cluster
-from salfast.cli.batching import option
+from salfast.cli import batching, options
+from salfast.cli.options import option
 
 Classes = Annotated[Path | None, option("FILE", "That net's classes, as lines or JSON.")]
 
 
-@cluster.with_options
+@batching.with_options
 def screen(
     context: typer.Context,
-    out: batching.Out,
-    inputs: batching.ListedInputs = None,
+    out: options.Out,
+    inputs: options.ListedInputs = None,
     manifest: Annotated[
         Path | None, option("FILE", "recording, participant, timeline, offset, start, end, crop.")
     ] = None,
@@ -34,15 +34,15 @@ def screen(
     skip: Annotated[
         bool, typer.Option(help="Leave out frames and images that have not changed.")
     ] = True,
-    device: batching.Device = "cpu",
-    workers: batching.Workers = None,
-    shard: batching.Shard = None,
-    format: batching.Format = None,
-    names: batching.Names = False,
-    keep_damaged: batching.KeepDamaged = False,
-    date_order: batching.DateOrder = None,
-    encoding: batching.Encoding = None,
-    as_json: batching.Json = False,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+    shard: options.Shard = None,
+    format: options.Format = None,
+    names: options.Names = False,
+    keep_damaged: options.KeepDamaged = False,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    as_json: options.Json = False,
 ) -> None:
     """Measure what learners saw: layout, image types, video, scrolling and reading."""
     from salfast.screen import screen

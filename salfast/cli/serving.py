@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import typer
 from typer.core import TyperGroup
 
-from salfast.cli.batching import option
+from salfast.cli.options import option
 
 Host = Annotated[str, option("ADDRESS", "Where to listen.")]
 Port = Annotated[int, option("N", "0 takes any that is free.")]

@@ -1,18 +1,16 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from salfast.cli import batching
-from salfast.cli.batching import option
-from salfast.errors import printable
+from salfast.cli import options, output
+from salfast.cli.options import option
 
 
 def trajectories(
     context: typer.Context,
     log: Annotated[Path, typer.Argument(metavar="LOG", help="A Moodle export, xAPI or a table.")],
-    out: Annotated[Path, option("DIR", "The result folder.")],
+    out: options.StudyOut,
     graph: Annotated[
         Path | None, option("FILE", "Edge list or table of contents.", "observed")
     ] = None,
@@ -24,10 +22,10 @@ def trajectories(
     session: Annotated[str | None, option("COLUMN", "The log's sessions.")] = None,
     page: Annotated[str | None, option("COLUMN", "The log's pages.")] = None,
     time: Annotated[str | None, option("COLUMN", "The log's times.")] = None,
-    date_order: batching.DateOrder = None,
+    date_order: options.DateOrder = None,
     year: Annotated[int | None, option("YEAR", "Of dates that have none.")] = None,
     timezone: Annotated[str | None, option("ZONE", "For times that carry a zone.", "UTC")] = None,
-    encoding: batching.Encoding = None,
+    encoding: options.Encoding = None,
     session_gap: Annotated[
         float | None, option("SECONDS", "The pause that ends a session.", "1800")
     ] = None,
@@ -61,26 +59,24 @@ def trajectories(
     clock: Annotated[
         str | None, option("wall|start", "Where Δ starts within a lesson.", "wall")
     ] = None,
-    seed: batching.Seed = None,
-    threads: Annotated[int | None, option("N", "Cores to use.", "all allowed")] = None,
-    format: batching.TableFormat = None,
-    device: batching.Device = "cpu",
-    as_json: batching.Json = False,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    format: options.TableFormat = None,
+    names: options.Names = False,
+    device: options.Device = "cpu",
+    as_json: options.Json = False,
 ) -> None:
     """Find the kinds of use in a navigation log, and who strays from their class."""
     from salfast.trajectories import analyse
 
-    with batching.stage_display() as progress:
-        findings = analyse(progress=progress, **batching.given(context))
-    summary = findings.summary
-    if as_json:
-        rest = {"comparison": findings.tables["comparison"].to_dicts(), "notes": findings.notes}
-        print(json.dumps(summary | rest | {"report": str(findings.report)}))
-        return
-    print(f"{summary['rows']:,} rows{batching.dropped(summary['dropped'])}")
-    print(", ".join(f"{summary[name]:,} {name}" for name in ("users", "sessions", "pages")))
-    print(
-        "Clusters:",
-        ", ".join(f"{k} by {name}" for name, k, *_ in findings.tables["comparison"].rows()),
+    with output.stage_display() as progress:
+        findings = analyse(progress=progress, **options.given(context))
+    summary, comparison = findings.summary, findings.tables["comparison"]
+    output.print_findings(
+        findings,
+        as_json,
+        f"{summary['rows']:,} rows{output.dropped(summary['dropped'])}",
+        ", ".join(f"{summary[name]:,} {name}" for name in ("users", "sessions", "pages")),
+        "Clusters: " + ", ".join(f"{k} by {name}" for name, k, *_ in comparison.rows()),
+        comparison=comparison,
     )
-    print(f"Report: {printable(str(findings.report))}")

@@ -18,7 +18,7 @@ from salfast import batch
 from salfast.batch import cluster, planning
 from salfast.batch.inputs import parse_shard
 from salfast.batch.journal import Journal
-from salfast.batch.processing import Reporter, cores_for, process
+from salfast.batch.processing import Reporter, process
 from salfast.errors import InputError, OptionError
 from salfast.imagesearch import descriptors, parts
 from salfast.imagesearch.own_vectors import OwnVectors, read_vectors
@@ -27,6 +27,7 @@ from salfast.io import results
 from salfast.io.files import AnyPath
 from salfast.io.folder import Draft, Entry, ResultFolder
 from salfast.kernels.outputs import mapped_file
+from salfast.kernels.runtime import cores_for
 from salfast.kernels.vectors import Codes, Floats
 from salfast.nets.net import back_end
 

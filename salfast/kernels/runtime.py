@@ -40,3 +40,10 @@ if _requested := os.environ.get("SALFAST_ISA", "").strip().lower():
             f"SALFAST_ISA is {_requested!r}, but this machine runs only {', '.join(_core.LEVELS)}"
         )
     _core.use_level(_core.LEVELS.index(_requested))
+
+
+def cores_for(workers: int | None) -> int:
+    """The cores that an analysis uses: as many as asked for, and never more than allowed."""
+    if workers is not None and workers < 1:
+        raise OptionError(f"workers: expected at least 1, got {workers}")
+    return min(workers or default_threads(), default_threads())

@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from salfast import kernels
 from salfast.errors import OptionError
 from salfast.io import results
 from salfast.io.files import AnyPath
 from salfast.io.folder import ResultFolder
 from salfast.io.tables import Source
 from salfast.kernels.device import cuda_ordinal
+from salfast.kernels.runtime import cores_for
 from salfast.learn import MarkovMixture
 from salfast.trajectories import clustering, indicators, paths
 from salfast.trajectories import graph as graphs
@@ -40,7 +40,7 @@ def analyse(
     groups: Source | None = None,
     names: bool = False,
     format: str = "parquet",
-    threads: int | None = None,
+    workers: int | None = None,
     device: str | None = None,
     progress: Callable[[str], None] | None = None,
     **options: Any,
@@ -56,8 +56,7 @@ def analyse(
     settings, stage = Settings(**options), progress or (lambda name: None)
     results.check_export_format(format)
     cuda_ordinal(device, kernels=True)
-    if threads is not None and threads < 1:
-        raise OptionError(f"threads: expected at least 1, got {threads}")
+    cores = cores_for(workers)
     if timetable is not None and settings.lesson_window:
         raise OptionError("give a timetable or a lesson window, not both")
     sources = {"log": log, "graph": graph, "roster": roster, "timetable": timetable}
@@ -67,7 +66,7 @@ def analyse(
     study = Study(sources, settings)
     folder = None if out is None else ResultFolder.create(out, "trajectories")
     with threadpool_limits(1):  # sums over several threads would depend on their number
-        findings = _find(study, settings, threads or kernels.default_threads(), device, stage)
+        findings = _find(study, settings, cores, device, stage)
     for note in findings.notes:
         logging.getLogger("salfast").warning("%s", note)
     if folder:

@@ -140,7 +140,7 @@ def test_damaged_recordings_can_be_kept(tmp_path, out):
 
 
 def test_threads_stay_within_the_allocation(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(kernels, "default_threads", lambda: 4)
+    monkeypatch.setattr(kernels.runtime, "default_threads", lambda: 4)
     spy = Feature("spy", {"threads": int, "pid": int}, lambda frame: [frame.threads, os.getpid()])
 
     def usage(source, **options):

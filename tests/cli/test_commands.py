@@ -9,10 +9,12 @@ import sys
 import time
 from pathlib import Path
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 from salfast import io
+from salfast.cli import output
 from salfast.scan import scan
 
 import clips
@@ -59,6 +61,17 @@ def test_bad_inputs_get_a_line_each_and_the_rest_finish(archive, out):
         *(["error", str(archive / name)] for name in ("empty.mp4", "gone.mp4", "words.mp4")),
         ["warning", str(archive / "bob/Camera.MKV")],
     ]
+
+
+def test_output_is_valid_whatever_the_values_and_the_code_page(capsys):
+    output.print_json({"table": pl.DataFrame({"x": [float("nan")]}), "path": Path("a")})
+    output.complain("error", "a\x1b[2J\nb")
+    assert capsys.readouterr() == (
+        '{"table": [{"x": null}], "path": "a"}\n',
+        "error: a\\x1b[2J\\nb\n",
+    )
+    done = salfast("trajectories", "--help", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, "--workers" in done.stdout) == (0, True)
 
 
 def test_json(archive, out):

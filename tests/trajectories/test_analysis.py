@@ -189,14 +189,14 @@ def test_bad_options(option):
 
 
 def test_the_folder_holds_the_latest_run_whatever_the_threads(study, out):
-    first = analyse(out=out, **study, **QUICK, threads=1)
+    first = analyse(out=out, **study, **QUICK, workers=1)
     report = first.report.read_bytes()
     analyse(SMALL["log"], out, **QUICK)
     assert (len(io.read_results(out, "sessions")), (out / "report/lessons.svg").exists()) == (
         5,
         False,
     )
-    assert analyse(out=out, **study, **QUICK, threads=3).report.read_bytes() == report
+    assert analyse(out=out, **study, **QUICK, workers=2).report.read_bytes() == report
     for name, table in first.tables.items():
         assert_frame_equal(io.read_results(out, name), table)
         assert_frame_equal(pl.read_parquet(out / f"{name}.parquet"), table)
