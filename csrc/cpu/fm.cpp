@@ -10,24 +10,37 @@ namespace {
 // Features come in no order, so each one's factors are asked for about this many lines ahead.
 constexpr int kLinesAhead = 64;
 
+// Asks for entries [first, last) of the matrix. Among so many scattered loads, the processor does
+// not do so by itself.
+template <class T, class I>
+SALFAST_INLINE void prefetch_entries(const Sparse<T, I>& x, ptrdiff_t first, ptrdiff_t last) {
+  for (; first < last; first += 64 / greater(sizeof(T), sizeof(I))) {
+    prefetch(x.indices, first * sizeof(I));
+    prefetch(x.values, first * sizeof(T));
+  }
+}
+constexpr int kEntriesAhead = 512;
+
 // Rows with rank = N whole vectors, or any rank if N is 0.
 template <class T, class I, int N>
 ptrdiff_t score_rows(const Sparse<T, I> x, const Machine<T> m, ptrdiff_t first, ptrdiff_t last,
                      T* scores, T* sums) {
   using V = Vector<T>;
   const ptrdiff_t rank = N ? N * kLanes<T> : m.rank, bytes = rank * sizeof(T);
-  const ptrdiff_t ahead = kLinesAhead / ((bytes + 64) / 64) + 4, final = x.starts[x.rows] - 1;
-  const bool many = x.columns * sizeof(T) > 1 << 20;  // weights that a cache does not hold
+  const ptrdiff_t ahead = kLinesAhead / ((bytes + 64) / 64) + 4, entries = x.starts[x.rows];
+  const bool many = x.columns * sizeof(T) > 1 << 18;  // weights that a cache does not hold
   for (ptrdiff_t row = first; row < last; ++row) {
     const ptrdiff_t begin = x.starts[row], end = x.starts[row + 1];
+    prefetch_entries(x, begin + kEntriesAhead, end + kEntriesAhead);
     V sum[N ? N : 1] = {}, pairs[N ? N : 1] = {};
     T linear = m.bias;
     ptrdiff_t previous = -1;
+    const ptrdiff_t lead = lesser(ahead, entries - end);
     for (ptrdiff_t at = begin; at < end; ++at) {
       const ptrdiff_t feature = x.indices[at];
       if (feature <= previous || feature >= x.columns) return row;
       previous = feature;
-      const size_t coming = x.indices[lesser(at + ahead, final)];  // unchecked, so it may wrap
+      const size_t coming = x.indices[at + lead];  // unchecked, so it may wrap
       for (ptrdiff_t line = 0; line < bytes; line += 64) prefetch(m.factors, coming * bytes + line);
       if (many) prefetch(m.weights, coming * sizeof(T));
       linear += m.weights[feature] * x.values[at];
@@ -150,9 +163,9 @@ struct Example {
     F32 pairs[kMost];
     for (int k = 0; k < vectors; ++k) sum[k] = pairs[k] = F32{};
     float linear = 0;
-    const ptrdiff_t lead = d.x.starts[coming] - begin, final = d.x.starts[d.x.rows] - 1;
+    const ptrdiff_t lead = lesser(d.x.starts[coming] - begin, d.x.starts[d.x.rows] - end);
     for (ptrdiff_t at = begin; at < end; ++at) {
-      const ptrdiff_t later = lesser(at + lead, final);
+      const ptrdiff_t later = at + lead;
       for (int line = 0; line < vectors * kBytes; line += 64) prefetch(factors_of(later), line);
       prefetch(d.features + d.x.indices[later], 0);
       const float value = d.x.values[at];
@@ -201,6 +214,11 @@ void descend_with(const Descent d, ptrdiff_t first, ptrdiff_t last) {
   Feature bias = d.features[d.x.columns];
   for (ptrdiff_t i = first; i < last; ++i) {
     const ptrdiff_t row = d.order[i], later = lesser(i + ahead, d.count - 1);
+    const ptrdiff_t far = d.order[lesser(i + 8 * ahead, d.count - 1)];
+    prefetch_entries(d.x, d.x.starts[far], d.x.starts[far + 1]);
+    prefetch(d.targets, far * sizeof(float));
+    prefetch(d.row_weights, far * sizeof(float));
+    prefetch(d.x.starts, d.order[lesser(i + 16 * ahead, d.count - 1)] * sizeof(int32_t));
     const Example<N> example(d, row, d.order[later]);
     const float weight = d.row_weights[row];
     // No step may carry the score past its target: that is how plain descent diverges.
