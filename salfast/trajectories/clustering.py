@@ -1,13 +1,14 @@
 """The global approach: clusters of whole trajectories."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn import metrics
+from sklearn import config_context, metrics
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
@@ -58,11 +59,14 @@ def cluster(
         if settings.clusters
         else range(min(2, most), most + 1)
     )
-    models = [_fit(matrix, k, settings) for k in counts]
-    rows = [
-        {"clusters": k, **cluster_quality(matrix, m.labels_)}
-        for k, m in zip(counts, models, strict=True)
-    ]
+
+    def tried(k: int) -> tuple[Any, dict[str, float]]:
+        model = _fit(matrix, k, settings)
+        return model, {"clusters": k, **cluster_quality(matrix, model.labels_)}
+
+    with ThreadPoolExecutor(threads) as pool:  # k-means is held to one thread only in this one
+        each = pool.map if settings.method == "kmedoids" else map
+        models, rows = zip(*each(tried, counts), strict=True)
     best = int(np.argmax(np.nan_to_num([row[settings.index] for row in rows], nan=-np.inf)))
     model = models[best]
 
@@ -87,7 +91,12 @@ def cluster(
     shown = shown[np.lexsort((matrix[shown, medoids[own[shown]]], own[shown]))]
     excerpt = matrix[np.ix_(shown, shown)]
     return Clustering(
-        labels, fitted[medoids], pl.DataFrame(rows).fill_nan(None), rows[best], excerpt, own[shown]
+        labels,
+        fitted[medoids],
+        pl.DataFrame(list(rows)).fill_nan(None),
+        rows[best],
+        excerpt,
+        own[shown],
     )
 
 
@@ -96,9 +105,9 @@ def _fit(matrix: NDArray[np.float64], k: int, settings: Settings) -> Any:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # repeats
             return KMeans(k, n_init=3, random_state=settings.seed).fit(matrix[:, :LANDMARKS])
     rng = np.random.RandomState(settings.seed)
-    return min(
-        (KMedoids(k, random_state=rng).fit(matrix) for _ in range(3)), key=lambda m: m.inertia_
-    )
+    with config_context(assume_finite=True):  # as a graph's distances are
+        starts = (KMedoids(k, random_state=rng).fit(matrix) for _ in range(3))
+        return min(starts, key=lambda model: model.inertia_)
 
 
 def medoid_table(clusterings: dict[str, Clustering], kept: Paths, pages: list[str]) -> pl.DataFrame:
