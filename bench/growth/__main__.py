@@ -3,7 +3,8 @@
     python bench/growth [PATTERN] [--cpu]
 
 Each measurement has a process of its own. The tiny one starts with an empty Numba cache, so its
-time includes imports and compilation. A function's other times are those of its second call.
+time includes compilation, and the imports that wait for first use. A function's other times are
+those of its second call, unless the first takes over 5 s.
 """
 
 import argparse

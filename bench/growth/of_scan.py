@@ -53,3 +53,13 @@ def read_results(size, folder):
 @case("`salfast status`", "files", 1, 120)
 def status(size, folder):
     yield ["status", scanned(folder, size).folder]
+
+
+@case("`salfast --help`", "run", 1, 1)
+def usage(size, folder):
+    yield ["--help"]
+
+
+@case("`salfast doctor`", "run", 1, 1)
+def doctor(size, folder):
+    yield ["doctor"]

@@ -1,5 +1,6 @@
 """An index on disk, opened for searching."""
 
+import bisect
 import os
 import threading
 from functools import cached_property
@@ -52,7 +53,7 @@ class Collection:
         return len(self.names)
 
     def find(self, name: str) -> int | None:
-        row = self.names.search_sorted(name)
+        row = bisect.bisect_left(self.names, name)
         return row if row < len(self) and self.names[row] == name else None
 
     def row(self, name: str) -> int:

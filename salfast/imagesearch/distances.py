@@ -31,8 +31,10 @@ def plain(vectors: Floats, point: Floats, metric: str, p: float) -> Floats:
 
     if not 1 <= p <= 50:
         raise OptionError(f"p: expected a number from 1 to 50, got {p}")
-    options = {"p": p} if metric == "minkowski" else {}
-    return _each(vectors, lambda rows: cdist(point[None], rows, metric, **options)[0])
+    cached = (1 << 15) // len(point) + 1
+    if metric == "minkowski":  # SciPy calls pow for each element
+        return _each(vectors, lambda rows: _norms(rows - point, p), cached)
+    return _each(vectors, lambda rows: cdist(point[None], rows, metric)[0], cached)
 
 
 class Quadratic:
@@ -96,6 +98,14 @@ def _whitening(sample: Floats) -> Floats:
     return np.asarray(axes / np.sqrt(values.clip(1e-9 * values.max() or 1)) @ axes.T)
 
 
+def _norms(gaps: Floats, p: float) -> Floats:
+    np.abs(gaps, out=gaps)
+    if p == 3:  # the default
+        return np.asarray(np.cbrt(np.einsum("ij,ij,ij->i", gaps, gaps, gaps)))
+    largest = gaps.max(axis=1).clip(1e-300)  # so that no power overflows
+    return np.asarray(largest * np.linalg.norm(gaps / largest[:, None], p, axis=1))
+
+
 def _ranks(x: Floats) -> Floats:
     from scipy.stats import rankdata
 
@@ -106,9 +116,8 @@ def _unit(x: Floats) -> Floats:
     return np.asarray(x / np.linalg.norm(x, axis=-1, keepdims=True).clip(1e-300))
 
 
-def _each(vectors: Floats, measure: Function) -> Floats:
+def _each(vectors: Floats, measure: Function, step: int = _AT_ONCE) -> Floats:
     parts = (
-        np.asarray(vectors[start : start + _AT_ONCE], float)
-        for start in range(0, len(vectors), _AT_ONCE)
+        np.asarray(vectors[start : start + step], float) for start in range(0, len(vectors), step)
     )
     return np.concatenate([measure(part) for part in parts])

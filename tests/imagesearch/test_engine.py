@@ -113,6 +113,13 @@ def test_distances_are_scipys(metric):
     np.testing.assert_allclose(found, right[rows], rtol=1e-6)
 
 
+@pytest.mark.parametrize("p", [1, 3, 50])
+def test_minkowski_is_scipys(p):
+    right = cdist(VECTORS[:1], VECTORS[:900], "minkowski", p=p)[0]
+    _, found = Index.from_vectors(VECTORS[:900]).nearest(VECTORS[0], 20, "minkowski", p=p)
+    np.testing.assert_allclose(found, np.sort(right)[:20], rtol=1e-9)
+
+
 @pytest.mark.parametrize("resident", [False, True])
 def test_a_gpu_gives_the_same_rows_and_scores(cupy, monkeypatch, resident):
     given = cupy.asarray if resident else np.asarray
