@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import os
+import sys
 from pathlib import Path
 
 #: What the libraries that salfast loads read, besides OMP_NUM_THREADS.
@@ -14,14 +15,7 @@ THREAD_VARIABLES = (
     "RAYON_NUM_THREADS",
 )
 # Schedulers set these even where they do not bind a job to its cores.
-_CAPS = (
-    "OMP_NUM_THREADS",
-    "SLURM_CPUS_PER_TASK",
-    "SLURM_CPUS_ON_NODE",
-    "NCPUS",
-    "NSLOTS",
-    "LSB_DJOB_NUMPROC",
-)
+_CAPS = "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "NSLOTS", "LSB_DJOB_NUMPROC"
 
 
 def default_threads() -> int:
@@ -29,18 +23,19 @@ def default_threads() -> int:
     or LSF allocated, and by a container's quota.
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # OpenMP allows a list, whose first entry is the outermost level.
-    caps = [
-        int(cap)
-        for name in _CAPS
-        if (text := os.environ.get(name)) and (cap := text.split(",")[0].strip()).isdecimal()
-    ]
-    return min(filter(None, [cores or 1, _quota(), *caps]))
+    return min(cores or 1, _allocated(), _cap("OMP_NUM_THREADS"))
 
 
-@functools.cache
-def _quota() -> int | None:
+@functools.cache  # looking would take longer than a small kernel does
+def _allocated() -> int:
+    caps = [_cap(name) for name in _CAPS]
     with contextlib.suppress(OSError, ValueError):  # absent, or "max"
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return math.ceil(int(quota) / int(period))
-    return None
+        caps.append(math.ceil(int(quota) / int(period)))
+    return min(caps)
+
+
+def _cap(name: str) -> int:
+    # OpenMP allows a list, whose first entry is the outermost level.
+    text = os.environ.get(name, "").partition(",")[0].strip()
+    return (text.isdecimal() and int(text)) or sys.maxsize

@@ -287,11 +287,15 @@ def _sets(xs: Sequences, ys: Sequences | None) -> tuple[Any, Any]:
     return _set("xs", xs), None if ys is None else _set("ys", ys)
 
 
+_LISTS = list, Sequence, Iterator, ValuesView
+
+
 def _set(name: str, sequences: Any) -> Any:
-    if isinstance(sequences, Sequence | Iterator | ValuesView):
+    if type(sequences) is not np.ndarray and isinstance(sequences, _LISTS):
         listed = list(sequences)
-        if any(hasattr(kind, "filled") for kind in set(map(type, listed))):
-            raise TypeError(f"{name}: expected plain arrays, got a masked one")
+        for kind in set(map(type, listed)):
+            if kind is not np.ndarray and hasattr(kind, "filled"):
+                raise TypeError(f"{name}: expected plain arrays, got a masked one")
         return listed
     if on_gpu(sequences):
         return sequences

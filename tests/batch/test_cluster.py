@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
-from salfast import io, kernels
+from salfast import io
 from salfast.batch import Slurm
 from salfast.classroom import classroom
 from salfast.errors import InputError, OptionError
@@ -220,17 +220,17 @@ def test_a_query_of_some_recordings(archive, out):
 
 def test_the_allocation_and_a_home_that_cannot_be_written(archive, out, monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    assert kernels.default_threads() == 1
     environment = {
         k: v for k, v in os.environ.items() if not k.startswith("XDG_") and "THREADS" not in k
     }
-    spy = "import atexit, polars; atexit.register(lambda: print(polars.thread_pool_size()))"
+    spy = "import polars as pl, salfast.kernels as k;"
+    spy += "print(pl.thread_pool_size(), k.default_threads())"
     code = f"from salfast.cli import main\ntry: main()\nfinally: exec({spy!r})"
     command = [sys.executable, "-c", code, "screen", archive / "ann", "--out", out]
     done = subprocess.run(
         command, env=environment | {"HOME": "/dev/null"}, capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout.split()[-1]) == (0, "1")
+    assert (done.returncode, done.stdout.split()[-2:]) == (0, ["1", "1"])
 
 
 def test_bad_cluster_options(archive, out):
