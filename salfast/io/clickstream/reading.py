@@ -156,15 +156,20 @@ def _head(path: AnyPath, encoding: str | None) -> bytes:
 
 
 def _whole_lines(path: AnyPath, encoding: str | None) -> Iterator[bytes]:
-    """The file as UTF-8, in pieces that end where a line does."""
-    chunks, rest = tables.chunks(path, _CHUNK_BYTES), b""
+    """The file as UTF-8, in pieces that end where a line does.
+
+    Each starts with an empty line, so that polars takes none for empty or compressed.
+    """
+    # Having freed a block this large, glibc keeps the chunks' memory: else each is faulted in anew.
+    bytes(6 * _CHUNK_BYTES)
+    chunks, rest = tables.chunks(path, _CHUNK_BYTES), b"\n"
     with tables.decoding(path, encoding) as codec:
         if encoding:
             chunks = (text.encode() for text in codecs.iterdecode(chunks, codec))
         for chunk in chunks:
             if end := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
                 yield tables.with_newlines(rest + memoryview(chunk)[:end])
-                rest = b""
+                rest = b"\n"
             if len(rest := rest + chunk[end:]) > _LONGEST_LINE:
                 raise InputError(path, f"a line is over the limit of {_LONGEST_LINE >> 20} MB")
     yield tables.with_newlines(rest)

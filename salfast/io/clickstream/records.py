@@ -94,7 +94,7 @@ def rows_of_lines(text: bytes, dropped: Counter[str]) -> Rows:
     rows: Rows = []
     options: dict[str, Any] = {"separator": "\x1f", "quote_char": None, "has_header": False}
     lines = pl.read_csv(
-        b"\n" + text.replace(b"\x1f", b" "),
+        text.replace(b"\x1f", b" "),
         schema={"line": pl.String},
         encoding="utf8-lossy",
         **options,
@@ -140,9 +140,9 @@ def frame(rows: Rows) -> pl.DataFrame:
 
 def _column(name: str, values: list[Any]) -> pl.Series:
     kind = pl.String if name in _TEXT else pl.Float64
-    if set(map(type, values)) <= {str if name in _TEXT else float, type(None)}:
-        with contextlib.suppress(UnicodeError):
-            return pl.Series(name, values, kind)
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if (column := pl.Series(name, values, kind)).dtype == kind:
+            return column
     return pl.Series(name, list(map(xapi.text_at, values)), pl.String).cast(kind, strict=False)
 
 
