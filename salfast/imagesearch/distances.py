@@ -31,10 +31,9 @@ def plain(vectors: Floats, point: Floats, metric: str, p: float) -> Floats:
 
     if not 1 <= p <= 50:
         raise OptionError(f"p: expected a number from 1 to 50, got {p}")
-    cached = (1 << 15) // len(point) + 1
     if metric == "minkowski":  # SciPy calls pow for each element
-        return _each(vectors, lambda rows: _norms(rows - point, p), cached)
-    return _each(vectors, lambda rows: cdist(point[None], rows, metric)[0], cached)
+        return _each(vectors, lambda rows: _norms(rows - point, p), (1 << 15) // len(point) + 1)
+    return _each(vectors, lambda rows: cdist(point[None], rows, metric)[0], (1 << 18) // len(point))
 
 
 class Quadratic:
