@@ -143,6 +143,7 @@ def pronunciations(tmp_path_factory):
     nltk.data.path.insert(0, str(folder))
 
 
+@pytest.mark.filterwarnings("ignore:.*some letters are unreadable")
 @pytest.mark.parametrize("contender", ["salfast", "textstat", "textstat_rs"])
 @pytest.mark.parametrize("subject", ["English", "German", "real manuals"])
 def test_pages(race, pronunciations, tmp_path, subject, contender):
