@@ -46,7 +46,7 @@ def recordings(folder="recordings"):
 
 
 def gain():
-    search.write_study("study", 12, recordings=False)
+    search.write_study("study", 24, recordings=False)
     search.write_study("new-sessions", 2, seed=1, recordings=False)
 
 
