@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePosixPath
@@ -128,4 +127,4 @@ class Manifest(Generic[Row]):
 
 
 def _folded(path: str) -> PurePosixPath:
-    return PurePosixPath(unicodedata.normalize("NFC", path).replace("\\", "/").casefold())
+    return PurePosixPath(tables.folded(path).replace("\\", "/"))

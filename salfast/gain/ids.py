@@ -9,11 +9,7 @@ from pathlib import Path
 
 from salfast.errors import printable
 from salfast.gain.problems import Problems
-
-
-def folded(name: str) -> str:
-    """Without letter case, and with accents as one character, which on macOS they are not."""
-    return unicodedata.normalize("NFC", name).casefold()
+from salfast.io.tables import folded
 
 
 class Ids:

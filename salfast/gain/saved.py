@@ -11,12 +11,11 @@ import polars as pl
 
 from salfast.errors import InputError, printable
 from salfast.gain.behaviour import spans_of
-from salfast.gain.ids import folded
 from salfast.gain.pages import read_page
 from salfast.gain.problems import Problems
 from salfast.gain.urls import Urls, page_of
 from salfast.io import browsing
-from salfast.io.tables import read_table
+from salfast.io.tables import folded, read_table
 
 SUFFIXES = ".html", ".htm", ".xhtml"
 #: Where browsers and SingleFile, WebScrapBook and the site itself leave a page's address.

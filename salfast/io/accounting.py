@@ -6,6 +6,17 @@ from collections.abc import Collection, Mapping, MutableMapping
 import polars as pl
 
 from salfast.errors import SalfastWarning, printable
+from salfast.io.tables import Table
+
+_MOST_UNREADABLE = 0.1
+
+
+def unreadable_times(table: Table, column: str, times: pl.Series, cause: str) -> pl.Series:
+    """Which filled cells gave no time. A few may be dropped; more are an error with `cause`."""
+    unreadable = times.is_null() & table.rows[column].is_not_null()
+    if unreadable.sum() > max(_MOST_UNREADABLE * len(times), 1) or unreadable.all():
+        raise table.error_at(unreadable, column, cause)
+    return unreadable
 
 
 def drop_rows(

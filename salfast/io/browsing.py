@@ -8,7 +8,7 @@ import polars as pl
 
 from salfast.errors import InputError
 from salfast.io import navigation, tables, xapi
-from salfast.io.accounting import drop_rows, warn_of_dropped
+from salfast.io.accounting import drop_rows, unreadable_times, warn_of_dropped
 from salfast.io.tables import Source, Table, plain
 from salfast.io.times import seconds_of, trend
 
@@ -63,7 +63,6 @@ EVENTS = {
     "scroll": "scrolls scrolling wheel",
 }
 _KNOWN = {name: event for event, names in EVENTS.items() for name in (event, *names.split())}
-_MOST_UNREADABLE = 0.1
 #: A rank or a position beyond this is a logger's mark for "none".
 MAX_NUMBER = 1e9
 SCHEMA = {
@@ -228,9 +227,7 @@ def _times(table: Table, column: str | None, date_order: str | None) -> tuple[pl
     if column is None:
         return times, ends
     times = seconds_of(table, column, date_order, lenient=True)
-    unreadable = times.is_null() & table.rows[column].is_not_null()
-    if unreadable.sum() > max(_MOST_UNREADABLE * len(times), 1) or unreadable.all():
-        raise table.error_at(unreadable, column, "is not a time")
+    unreadable_times(table, column, times, "is not a time")
     if last := table.find("end", _END):
         ends = seconds_of(table, last, date_order)
     elif last := table.find("duration", _DURATION):

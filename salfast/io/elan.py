@@ -9,7 +9,7 @@ from xml.etree import ElementTree as xml
 
 from salfast.errors import InputError
 from salfast.io.files import AnyPath, stat_input
-from salfast.io.tables import opened
+from salfast.io.tables import check_bytes, opened
 
 MAX_BYTES, MAX_TIME = 50 << 20, 10**13
 _DEEPEST_TIER = 20
@@ -92,8 +92,7 @@ class _Plain(xml.TreeBuilder):
 
 def read_elan(path: AnyPath) -> Document:
     """An annotation that refers to another has that one's times."""
-    if stat_input(path).st_size > MAX_BYTES:
-        raise InputError(path, f"larger than the limit of {MAX_BYTES >> 20} MB for an ELAN file")
+    check_bytes(path, stat_input(path).st_size, MAX_BYTES)
     with opened(path) as file:
         try:
             return _document(xml.parse(file, xml.XMLParser(target=_Plain())).getroot())

@@ -9,7 +9,7 @@ import polars as pl
 
 from salfast.errors import OptionError, printable
 from salfast.io import tables, xapi
-from salfast.io.accounting import drop_rows, warn_of_dropped
+from salfast.io.accounting import drop_rows, unreadable_times, warn_of_dropped
 from salfast.io.tables import Source, Table
 from salfast.io.times import TimeOptions, parse_times, trend
 
@@ -44,7 +44,6 @@ _ORIGIN = "origin", "herkunft", "origine", "origen", "origem"
 _MOODLE_USER = r"(?i)^the user with (?:the )?id '?(-?[^'\s]+)'?"
 
 #: Above this share of unreadable times, the column has been misunderstood.
-_MOST_UNREADABLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -114,11 +113,8 @@ def load_navigation(
         notes.append(f"Pages come from {page_column!r}, not {' or '.join(others)}; --page chooses.")
     time_column = table.find("time", TIME, time) or table.require("time", TIME, "--time")
     times = parse_times(table, time_column, time_options)
-    unreadable = times.values.is_null() & table.rows[time_column].is_not_null()
-    if unreadable.sum() > max(_MOST_UNREADABLE * len(unreadable), 1) or unreadable.all():
-        raise table.error_at(
-            unreadable, time_column, "is not a date and time; --time names another column"
-        )
+    cause = "is not a date and time; --time names another column"
+    unreadable = unreadable_times(table, time_column, times.values, cause)
 
     session_column = table.find("session", SESSION, session)
     user_column, users, is_moodle = _users(table, user)

@@ -9,6 +9,7 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -204,6 +205,11 @@ def name_of(source: Source, what: str) -> str:
 def plain(name: str) -> str:
     """A column's name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def folded(name: str) -> str:
+    """Without letter case, and with accents as one character, which on macOS they are not."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def normalised(text: pl.Series) -> pl.Series:
